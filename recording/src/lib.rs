@@ -3,7 +3,6 @@
 //! A source of [`Call`]s feeds the [`Recorder`], which makes [`Record`]s. A [`Writer`] masks and
 //! stores them, and a [`Reader`] gives them back.
 
-mod activity;
 mod anonymize;
 mod bytes;
 mod call;
@@ -12,18 +11,14 @@ mod environment;
 mod errno;
 mod event;
 mod file;
-mod loaded;
 mod mask;
 mod missing;
-mod network;
 mod payload;
 mod recorder;
 mod set_up;
 mod shell;
 mod tables;
-mod trouble;
 
-pub use self::activity::{Activity, Awaited, Channel, Load, Milestone, PolledFile};
 pub use self::anonymize::{Anonymizer, Identity};
 pub use self::bytes::{Bytes, file_name, folder_of};
 pub use self::call::{Action, Call, Target, Transfer};
@@ -32,18 +27,13 @@ pub use self::environment::{Edit, Environment, Variable};
 pub use self::errno::{Errno, signal_name, signal_number};
 pub use self::event::*;
 pub use self::file::{ReadError, Reader, Writer, is_recording};
-pub use self::loaded::{LoadedFile, Mount};
 pub use self::mask::{Key, Masker, Traced, has_mask};
-pub use self::missing::{Hit, Missing, Search, SetUp};
-pub use self::network::{HeldPort, Interface, PortUse};
+pub use self::missing::Missing;
 pub use self::payload::{MOST_PRINTS, Payload, Payloads, RESOLVER_FILES};
 pub use self::recorder::Recorder;
 pub use self::set_up::{Effect, SetUpLine, set_up_lines};
 pub use self::shell::{Shell, ShellInput, is_module_program};
 pub use self::tables::Tables;
-pub use self::trouble::{
-    BYTE_ORDER_MARK, CgroupLimit, Crash, FailedCall, FileFacts, ProgramStart, Resource, Space,
-};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

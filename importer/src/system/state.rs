@@ -151,10 +151,5 @@ fn cpus(set: Value<'_>) -> Option<String> {
     let words = set.0.strip_prefix(b"[")?.strip_suffix(b"]")?.split(|byte| b", ".contains(byte));
     let cpus: BTreeSet<u32> =
         words.filter(|word| !word.is_empty()).map(|cpu| Value(cpu).int()).collect::<Option<_>>()?;
-    let cpus = Vec::from_iter(cpus);
-    let runs = cpus.chunk_by(|one, next| one + 1 == *next).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    Some(runs.collect::<Vec<_>>().join(","))
+    Some(recording::ranges(cpus))
 }

@@ -225,6 +225,18 @@ mod tests {
     }
 
     #[test]
+    fn the_name_of_a_variable_that_bash_changed_is_replaced() {
+        let change = |name: &str, home: &str| Event::ShellChange {
+            name: name.into(),
+            value: Some(home.into()),
+            at: Default::default(),
+        };
+        let mut recordings = [(Header::default(), vec![change("kim_home", "/home/kim").into()])];
+        Anonymizer::apply(&mut recordings).unwrap();
+        assert_eq!(recordings[0].1[0].event, change("user1_home", "/home/user1"));
+    }
+
+    #[test]
     fn ranges_of_hosts_still_name_the_same_hosts() {
         assert_eq!(
             anonymized(&[

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::frames::{Chunk, Frames};
-use crate::{Edit, Event, FORMAT_VERSION, Gap, GapKind, Header, Record};
+use crate::{BYTE_ORDER_MARK, Edit, Event, FORMAT_VERSION, Gap, GapKind, Header, Record};
 
 const LONGEST_LINE: usize = 64 << 20;
 const MOST_LINES: u64 = 100_000_000;
@@ -16,7 +16,6 @@ const MOST_UNREADABLE: u64 = 1_000_000;
 /// Environments are stored as changes, so a small file could describe very large ones.
 const MOST_COPIES_PER_BYTE: u64 = 500;
 const FREE_COPIES: u64 = 4 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {

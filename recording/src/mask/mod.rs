@@ -1,6 +1,7 @@
 //! Replaces secrets with keyed hashes, wherever they appear.
 
 mod key;
+mod options;
 mod spot;
 mod strings;
 #[cfg(test)]
@@ -186,7 +187,13 @@ fn each_string(
             None => treat(entry, 0, false),
         },
         Traced::Arguments(argv) => {
+            let mut passwords = spotter.map(|_| options::in_arguments(argv)).unwrap_or_default();
+            passwords.sort_unstable();
             for index in 0..argv.len() {
+                if let Ok(found) = passwords.binary_search_by_key(&index, |password| password.0) {
+                    treat(&mut argv[index], passwords[found].1, true);
+                    continue;
+                }
                 let is_option_value = spotter.is_some_and(|spotter| spotter.is_secret_argument(argv, index));
                 let assigned = Variable::parse(&argv[index])
                     .filter(|word| !word.name.contains(&b' ') && !word.value.contains(&b';'))

@@ -9,7 +9,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use crate::{Bytes, Conventions};
 
 /// A name with one of these as a word, or as a word's end, holds a secret.
-const SECRET_ENDINGS: [&str; 13] = [
+const SECRET_ENDINGS: &[&str] = &[
     "TOKEN",
     "SECRET",
     "SECRETS",
@@ -21,18 +21,23 @@ const SECRET_ENDINGS: [&str; 13] = [
     "COOKIE",
     "APIKEY",
     "AUTHKEY",
+    "SECRETKEY",
+    "ACCESSKEY",
+    "PRIVATEKEY",
     "SSHPASS",
     "JWT",
 ];
 /// These are too common to count alone in lower case, or anywhere but at a name's end.
-const SECRET_LAST_WORDS: [&str; 7] = ["KEY", "PASS", "PW", "AUTH", "PAT", "CREDS", "AUTHORIZATION"];
+const SECRET_LAST_WORDS: &[&str] = &["KEY", "PASS", "PW", "AUTH", "PAT", "CREDS", "AUTHORIZATION"];
 /// A name that ends so says where a secret is, or something else about it.
-const HARMLESS_LAST_WORDS: [&str; 16] = [
+const HARMLESS_LAST_WORDS: &[&str] = &[
     "FILE", "PATH", "DIR", "SOCK", "SOCKET", "URL", "URI", "ENDPOINT", "COMMAND", "CMD", "NAME", "TYPE",
     "LENGTH", "SIZE", "TIMEOUT", "STDIN",
 ];
 /// Words after which a name and its value follow as two more words.
-const SETTERS: [&str; 8] = ["setenv", "-genv", "-env", "--genv", "--env", "-mca", "--mca", "--pmixmca"];
+const SETTERS: &[&str] = &["setenv", "-genv", "-env", "--genv", "--env", "-mca", "--mca", "--pmixmca"];
+/// As much of a word is looked at to tell whether a machine made it.
+const TELLING_LENGTH: usize = 64;
 
 /// Each alternative has one group, around the secret.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,6 +49,8 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         r"(?s)PRIVATE KEY(?: BLOCK)?-----\s+([\w+/].*?)(?:\s*-----END|\z)",
         r"://[^\s/:@]*:([^\s/@$][^\s/@]*)@",
         r"\b(?:Bearer|Authorization: *(?:Basic|[Tt]oken)) +([\w.~+/=-]{12,})",
+        r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks|\.webhook\.office\.com/\w+)/([\w/@-]{16,})",
+        r"\bbot(\d{6,}:[\w-]{30,})",
     ];
     RegexBuilder::new(&shapes.join("|")).unicode(false).build().expect("the shapes are valid")
 });
@@ -67,10 +74,10 @@ impl Spotter {
                 .any(|ending| is(&word[word.len().saturating_sub(ending.len())..], &[ending]))
         };
         self.0.is_secret(name)
-            || (is(last, &SECRET_LAST_WORDS) && (has_more || last.iter().all(u8::is_ascii_uppercase)))
+            || (is(last, SECRET_LAST_WORDS) && (has_more || last.iter().all(u8::is_ascii_uppercase)))
             || (is(last, &["PWD"]) && has_more && !value.starts_with(b"/"))
-            || (name.contains_str("_KEY_") && !is(last, &HARMLESS_LAST_WORDS))
-            || (!is(last, &HARMLESS_LAST_WORDS) && (has_secret_ending(last) || words.any(has_secret_ending)))
+            || (name.contains_str("_KEY_") && !is(last, HARMLESS_LAST_WORDS))
+            || (!is(last, HARMLESS_LAST_WORDS) && (has_secret_ending(last) || words.any(has_secret_ending)))
     }
 
     /// Whether this argument is the value of a secret option, as in `--token VALUE`.
@@ -98,6 +105,9 @@ impl Spotter {
             let name = &text[start..at];
             let takes_next_word = name.starts_with(b"--") || is_setter(previous);
             previous = name;
+            spans.extend(
+                super::options::in_text(name, &text[at..]).map(|span| at + span.start..at + span.end),
+            );
             if let Some(rest) = after_separator(&text[at..], takes_next_word)
                 && self.is_secret(name, b"?")
                 && let Some(value) = literal_value(rest)
@@ -132,7 +142,7 @@ fn after_separator(text: &[u8], takes_next_word: bool) -> Option<&[u8]> {
         [b':', b'=' | b'-', rest @ ..] => Some(rest),
         // After a colon comes prose, unless it is quoted or looks made by a machine.
         [b':', rest @ ..] => Some(skip_blanks(rest)).filter(|rest| {
-            let word = rest.fields().next().unwrap_or_default();
+            let word = rest[..rest.len().min(TELLING_LENGTH)].fields().next().unwrap_or_default();
             unquoted.len() < text.len() || (word.len() >= 8 && word.iter().any(u8::is_ascii_digit))
         }),
         rest if takes_next_word && text.first().is_some_and(|byte| b" \t".contains(byte)) => {
@@ -154,7 +164,9 @@ fn literal_value(text: &[u8]) -> Option<Range<usize>> {
         [b'$', b'\'', ..] | [b'\\', b'\'' | b'"', ..] => (2, b"'\"\n"),
         _ => (0, b" \t\r\n;&|<>()}\"'`\xff"),
     };
+    if text.first() != Some(&b'\'') && matches!(text.get(start), Some(b'$' | b'`')) {
+        return None;
+    }
     let length = text[start..].find_byteset(enders).unwrap_or(text.len() - start);
-    let is_computed = text.first() != Some(&b'\'') && matches!(text.get(start), Some(b'$' | b'`'));
-    (length > 0 && !is_computed).then_some(start..start + length)
+    (length > 0).then_some(start..start + length)
 }

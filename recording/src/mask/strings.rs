@@ -1,6 +1,6 @@
 //! Visits every string of an event that came from a traced process.
 
-use crate::{Address, Bytes, Edit, Event, Program, ShellPosition};
+use crate::{Address, Bytes, Edit, Event, Mount, Program, ShellPosition};
 
 /// A string, with as much of its context as tells whether it is a secret.
 pub enum Traced<'a> {
@@ -51,6 +51,7 @@ impl Event {
             Self::Source(source) => visit(Traced::Text(&mut source.path)),
             Self::ShellChange { name, value, at } => {
                 value.iter_mut().for_each(|value| visit(Traced::Value { name, value }));
+                visit(Traced::Text(name));
                 visit_position(at, visit);
             }
             Self::ShellAt(at) => visit_position(at, visit),
@@ -77,11 +78,12 @@ impl Event {
                 }
                 visit(Traced::Arguments(&mut message.argv));
             }
-            Self::Activity(activity) => activity.paths().for_each(|path| visit(Traced::Text(path))),
+            Self::Activity(activity) => {
+                activity.strings().into_iter().for_each(|text| visit(Traced::Text(text)))
+            }
             Self::Loaded { files } => files.iter_mut().for_each(|file| visit(Traced::Text(&mut file.path))),
             Self::Mounts { mounts } => {
-                let strings = mounts.iter_mut().flat_map(|mount| [&mut mount.path, &mut mount.options]);
-                strings.for_each(|text| visit(Traced::Text(text)));
+                mounts.iter_mut().flat_map(Mount::strings).for_each(|text| visit(Traced::Text(text)))
             }
             Self::Gap(gap) => {
                 for sentence in std::iter::once(&mut gap.detail).chain(&mut gap.remedy) {

@@ -61,6 +61,16 @@ fn secrets_are_known_by_name_or_shape() {
         text("ghp_hunter22hunter22hunter22"),
         text("MUNGE:hunter22hunter22hunter22:"),
         text("-----BEGIN PRIVATE KEY-----\nhunter22\n-----END PRIVATE KEY-----"),
+        text("secretKey=hunter22"),
+        variable("NOTIFY=https://hooks.slack.com/services/T0000/B0000/hunter22hunter22"),
+        text("curl https://api.telegram.org/bot1234567:hunter22hunter22hunter22hunter22/sendMessage"),
+        text("/usr/bin/sshpass -p 'two hunter22' ssh node1"),
+        text("x=$(curl -s \\\n  -u \"kim:hunter22\" https://host)"),
+        text("mysql -u kim -phunter22 <query"),
+        arguments(&["timeout", "5", "/usr/bin/sshpass", "-p", "hunter22", "ssh"]),
+        arguments(&["ipmitool", "-H", "bmc", "-Phunter22"]),
+        arguments(&["curl", "--user", "kim:hunter22"]),
+        arguments(&["xauth", "add", ":10", "MIT-MAGIC-COOKIE-1", "hunter22"]),
         arguments(&["tool", "--api-key", "hunter22"]),
         arguments(&["tool", "--token=hunter22"]),
         arguments(&["mpiexec", "-genv", "API_TOKEN", "hunter22"]),
@@ -83,6 +93,8 @@ fn what_only_resembles_a_secret_is_left() {
         text("export API_TOKEN=$(cat file) OTHER_TOKEN=\"$API_TOKEN\"; local key=option"),
         text("[ \"$API_TOKEN\" = unset ] && API_TOKEN= command"),
         text("password: No such file or directory"),
+        text("sshpass -p \"$WORD\" ssh; curl -u kim https://host; mysql -p results; mkdir -p out"),
+        arguments(&["sshpass", "-e", "ssh", "-p", "2222"]),
         arguments(&["sort", "--key", "2,2n", "--token-file", "path"]),
     ] {
         assert_eq!(masked([event.clone()])[0].event, event);
@@ -93,6 +105,15 @@ fn what_only_resembles_a_secret_is_left() {
 fn the_start_of_a_secret_is_masked_where_a_log_cut_it() {
     let cut = Event::Stderr { text: Bytes::cut(b"using 0123456789") };
     assert!(!json([cut, variable("API_TOKEN=0123456789abcdef")]).contains("012345"));
+}
+
+/// Work that grew with the square of these lengths would never end.
+#[test]
+fn long_lists_are_read_once() {
+    for element in ["a:", "TOKEN=$"] {
+        let event = text(&element.repeat(200_000));
+        assert!(masked([event.clone()])[0].event == event);
+    }
 }
 
 proptest! {
@@ -112,7 +133,7 @@ proptest! {
     }
 
     #[test]
-    fn masking_twice_changes_nothing_more(line in r#"(TOKEN|--password|setenv|[=:'" $x\n]|hunter22){0,12}"#) {
+    fn masking_twice_changes_nothing_more(line in r#"(TOKEN|--password|setenv|sshpass -p|curl -u|[=:'" $x\n]|hunter22){0,12}"#) {
         let once = masked([text(&line), variable(&line), arguments(&["sh", &line])]);
         prop_assert_eq!(masked(once.iter().map(|record| record.event.clone())), once);
     }

@@ -145,7 +145,8 @@ impl Reading {
         match (self.broken, at_end) {
             (true, _) => self.take(fd, Take::AllAndCut),
             (false, true) => self.take(fd, Take::All),
-            (false, false) => self.take(fd, Take::WholeLines),
+            (false, false) if data.contains(&b'\n') => self.take(fd, Take::WholeLines),
+            (false, false) => None,
         }
     }
 

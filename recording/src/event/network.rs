@@ -1,4 +1,4 @@
-//! What a host's network is like. Part of the file format.
+//! What a host's network is like.
 
 use std::net::IpAddr;
 

@@ -1,4 +1,4 @@
-//! Which files a program is made of, and where they lie. Part of the file format.
+//! Which files a program is made of, and where they lie.
 
 use serde::{Deserialize, Serialize};
 
@@ -26,4 +26,11 @@ pub struct Mount {
     pub kind: String,
     /// Separated by commas; those that name a path or an address are left out.
     pub options: Bytes,
+}
+
+impl Mount {
+    /// Its strings that came from the traced process.
+    pub(crate) fn strings(&mut self) -> [&mut Bytes; 2] {
+        [&mut self.path, &mut self.options]
+    }
 }

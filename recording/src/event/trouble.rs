@@ -1,4 +1,4 @@
-//! What is looked at once something has gone wrong. Part of the file format.
+//! What is looked at once something has gone wrong.
 
 use serde::{Deserialize, Serialize};
 
@@ -154,7 +154,7 @@ impl FileFacts {
             Some(ProgramStart::Elf { loader, .. }) => loader.as_mut(),
             Some(ProgramStart::Other) | None => None,
         };
-        let mount = self.mount.iter_mut().flat_map(|mount| [&mut mount.path, &mut mount.options]);
+        let mount = self.mount.iter_mut().flat_map(Mount::strings);
         [&mut self.path].into_iter().chain(&mut self.nearest).chain(&mut self.link).chain(start).chain(mount)
     }
 }

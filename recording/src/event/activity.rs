@@ -1,4 +1,4 @@
-//! Where time goes: what a thread waits for, and how far a rank has come. Part of the file format.
+//! Where time goes: what a thread waits for, and how far a rank has come.
 
 use serde::{Deserialize, Serialize};
 
@@ -109,14 +109,21 @@ impl Channel {
 
 impl Activity {
     /// Its strings that came from the traced process.
-    pub(crate) fn paths(&mut self) -> impl Iterator<Item = &mut Bytes> {
-        let (channels, path, mount): (&mut [Channel], _, _) = match &mut self.on {
-            Awaited::Channels(channels) => (channels, None, None),
-            Awaited::Lock { path, .. } => (&mut [], Some(path), None),
-            Awaited::Path { path, mount, .. } => (&mut [], Some(path), mount.as_mut()),
-            _ => (&mut [], None, None),
-        };
-        let mount = mount.into_iter().flat_map(|mount| [&mut mount.path, &mut mount.options]);
-        channels.iter_mut().map(|channel| &mut channel.target).chain(path).chain(mount)
+    pub(crate) fn strings(&mut self) -> Vec<&mut Bytes> {
+        match &mut self.on {
+            Awaited::Channels(channels) => channels
+                .iter_mut()
+                .flat_map(|Channel { target, peers, .. }| {
+                    peers.iter_mut().flat_map(|peer| &mut peer.name).chain([target])
+                })
+                .collect(),
+            Awaited::Lock { path, holder } => {
+                holder.iter_mut().flat_map(|it| &mut it.name).chain([path]).collect()
+            }
+            Awaited::Path { path, mount, .. } => {
+                mount.iter_mut().flat_map(Mount::strings).chain([path]).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }
