@@ -49,11 +49,11 @@ pub(crate) fn listed_names<'a>(argv: &'a [Bytes], options: &[&str]) -> Vec<&'a [
     items.filter_map(|item| item.split_str("=").next()).collect()
 }
 
-/// What follows the options. `takes_value` tells those that use up the next word.
-pub(crate) fn operands(words: &[Bytes], takes_value: impl Fn(&[u8]) -> bool) -> &[Bytes] {
+/// What follows the options. `values_of` tells how many more words each uses up.
+pub(crate) fn operands(words: &[Bytes], values_of: impl Fn(&[u8]) -> usize) -> &[Bytes] {
     let mut index = 0;
     while let Some(option) = words.get(index).filter(|word| word.starts_with(b"-")) {
-        index += 1 + usize::from(takes_value(option));
+        index += 1 + values_of(option);
     }
     words.get(index..).unwrap_or_default()
 }

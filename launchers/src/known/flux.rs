@@ -39,7 +39,7 @@ impl Launcher for Flux {
         if name != b"flux" {
             return self.programs().iter().find(|(known, _)| known.as_bytes() == name).map(|&(_, role)| role);
         }
-        match &**operands(argv.get(1..)?, |_| false).first()? {
+        match &**operands(argv.get(1..)?, |_| 0).first()? {
             b"run" | b"submit" | b"bulksubmit" => Some(Role::Launcher),
             b"batch" | b"alloc" => Some(Role::Submitter),
             _ => None,

@@ -4,12 +4,11 @@ use bstr::ByteSlice;
 use recording::{Bytes, Environment, Program, Protocol, file_name};
 
 use crate::job_output::OutputRefusal;
+use crate::remote::qrsh;
 use crate::submission::{self, JobIdLine};
 use crate::words::{joined, listed_names, number, operands, port_of};
-use crate::{Activity, Grant, Key, Launcher, Request, Role, Sends, matches};
+use crate::{Activity, Grant, Key, Launcher, Request, Role, Sends};
 
-const QRSH_FLAGS: [&str; 8] =
-    ["-inherit", "-V", "-nostdin", "-noshell", "-verbose", "-cwd", "-notify", "-clear"];
 /// Joins the words of `QRSH_COMMAND`.
 const WORD_SEPARATOR: [u8; 1] = [0xff];
 
@@ -103,8 +102,9 @@ impl Launcher for GridEngine {
         match role {
             Some(Role::Submitter) => vec![submission::request("qsub", activity, sends)],
             Some(Role::Client) => {
-                let words =
-                    operands(argv.get(1..).unwrap_or_default(), |option| !matches(&QRSH_FLAGS, option));
+                let words = operands(argv.get(1..).unwrap_or_default(), |option| {
+                    qrsh::values_of(option).unwrap_or(1)
+                });
                 let (host, command, job) = match words {
                     [host, command @ ..] if has(b"-inherit") => {
                         (Some(host.clone()), command, self.job(activity.environment).unwrap_or_default())
@@ -142,5 +142,24 @@ impl Launcher for GridEngine {
         };
         let command = environment.get("QRSH_COMMAND").unwrap_or_default().replace(WORD_SEPARATOR, " ");
         Some(vec![by_port(job, port), by_port(b"", port), by_command(job, &command)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_of_qrsh_is_found_behind_options_of_any_length() {
+        let (program, environment) =
+            (&crate::tests::program("qrsh -pe mpi 4 -hard -l h=n1 app"), &Environment::default());
+        let activity = Activity {
+            program,
+            environment,
+            ports: Vec::new(),
+            connections: Vec::new(),
+            messages: Vec::new(),
+        };
+        assert_eq!(GridEngine.requests(Some(Role::Client), &activity)[0].command, ["app".into()]);
     }
 }

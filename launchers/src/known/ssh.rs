@@ -3,15 +3,14 @@
 use bstr::ByteSlice;
 use recording::{Environment, Program, ShellInput};
 
+use crate::remote::ssh::WITH_VALUE;
 use crate::words::{joined, operands};
 use crate::{Activity, Key, Launcher, Request, Role, Sends};
 
-const OPTIONS_WITH_VALUE: &[u8] = b"BbcDEeFIiJLlmOoPpQRSWw";
-
 pub struct Ssh;
 
-fn takes_value(option: &[u8]) -> bool {
-    option.find_byteset(OPTIONS_WITH_VALUE) == Some(option.len() - 1)
+fn values_of(option: &[u8]) -> usize {
+    usize::from(option.find_byteset(WITH_VALUE) == Some(option.len() - 1))
 }
 
 /// Sessions that share a master connection differ only in their commands.
@@ -48,10 +47,10 @@ impl Launcher for Ssh {
 
     fn requests(&self, role: Option<Role>, activity: &Activity<'_>) -> Vec<Request> {
         let arguments = activity.program.argv.get(1..).unwrap_or_default();
-        let (Some(Role::Client), [destination, rest @ ..]) = (role, operands(arguments, takes_value)) else {
+        let (Some(Role::Client), [destination, rest @ ..]) = (role, operands(arguments, values_of)) else {
             return Vec::new();
         };
-        let command = operands(rest, takes_value);
+        let command = operands(rest, values_of);
         let connection = activity.connections.iter().rev().find_map(|&(local, peer)| {
             let (from, to) = (local?.ip().to_canonical(), peer.ip().to_canonical());
             Some(format!("{from} {} {to} {}", local?.port(), peer.port()))

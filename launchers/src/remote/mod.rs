@@ -3,9 +3,9 @@
 //! A wrong guess here would break a job, so whatever is not understood is left alone.
 
 mod pbs_tmrsh;
-mod qrsh;
+pub(crate) mod qrsh;
 mod srun;
-mod ssh;
+pub(crate) mod ssh;
 
 use recording::{Bytes, Environment, Program, file_name};
 

@@ -9,16 +9,23 @@ const FLAGS: &str = "-inherit -V -nostdin -noshell -verbose -cwd -notify -clear 
 const WITH_VALUE: &str = "-A -ac -ar -b -dc -display -hold_jid -js -l -M -m -masterq -N -now -P -p -pty -q \
     -R -sc -v -w -wd";
 
+/// How many words an option takes after itself; none for one that is not known.
+pub fn values_of(option: &[u8]) -> Option<usize> {
+    match option {
+        b"-pe" => Some(2),
+        _ if is_among(option, WITH_VALUE) => Some(1),
+        _ => is_among(option, FLAGS).then_some(0),
+    }
+}
+
 pub fn parse(argv: &[Bytes], environment: &Environment) -> Option<Client> {
     let (mut options, mut index) = (Vec::new(), 1);
     while let Some(option) = argv.get(index).filter(|word| word.starts_with(b"-")) {
         options.push((&**option, argv.get(index + 1)));
-        index += match &**option {
-            b"-help" | b"-verify" => return None,
-            b"-pe" => 3,
-            option if is_among(option, WITH_VALUE) => 2,
-            option if is_among(option, FLAGS) => 1,
-            _ => return Some(Client { name: "qrsh", host: None, command: Err(UNKNOWN_OPTION) }),
+        index += match values_of(option) {
+            Some(values) => 1 + values,
+            None if is_among(option, "-help -verify") => return None,
+            None => return Some(Client { name: "qrsh", host: None, command: Err(UNKNOWN_OPTION) }),
         };
     }
     let value =

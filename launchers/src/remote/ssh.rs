@@ -7,7 +7,7 @@ use super::{Client, Form, Remote, UNKNOWN_OPTION, is_among};
 use crate::shell_words;
 
 const FLAGS: &[u8] = b"1246AaCfGgKkMNnqsTtVvXxYy";
-const WITH_VALUE: &[u8] = b"BbcDEeFIiJLlmOoPpQRSWw";
+pub const WITH_VALUE: &[u8] = b"BbcDEeFIiJLlmOoPpQRSWw";
 /// The options that decide whom ssh reaches, and as whom.
 const OF_CONNECTION: &[u8] = b"46BbcFIiJKlmoPpS";
 /// The far end often allows these only in the very form in which they are sent.

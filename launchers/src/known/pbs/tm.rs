@@ -58,7 +58,7 @@ impl Protocol for Tm {
             messages.extend(Payload { rest: payload, is_cut: payload.len() < length }.message());
             rest = after;
         }
-        *stream = rest.to_vec();
+        stream.drain(..stream.len() - rest.len());
         messages
     }
 }
