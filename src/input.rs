@@ -5,27 +5,29 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use importer::{Input, Opened};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use recording::{Header, Key, Masker, Record};
+use recording::{Header, Record};
 use replay::graph::{Builder, Detail, Graph, Part, Strings};
 
 use crate::parallel;
+use crate::secrets::masker;
 
 /// From this many bytes on, reading takes long enough for a progress bar, and enough memory to
 /// abridge ranks. It is a launch of about 4,000.
 const LARGE: u64 = 8 << 20;
 
-pub type Records<'a> = &'a mut dyn Iterator<Item = anyhow::Result<Record>>;
+pub type Recording = (Header, Vec<Record>);
+type Records<'a> = &'a mut dyn Iterator<Item = anyhow::Result<Record>>;
 
-/// Hands `take` each recording or log in turn, with a name for it. Its records are masked.
-pub fn each(
-    paths: &[PathBuf],
-    mut take: impl FnMut(&str, Header, Records<'_>) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    read(
-        &find(paths)?,
-        |_, name, header, records, (): &mut ()| Ok((name, header, records.collect::<Result<Vec<_>, _>>()?)),
-        |(name, header, records)| take(&name, header, &mut records.into_iter().map(Ok)),
-    )
+/// Each recording or log in full, masked.
+pub fn recordings(paths: &[PathBuf]) -> anyhow::Result<Vec<Recording>> {
+    let mut recordings = Vec::new();
+    let whole =
+        |_, _, header, records: Records<'_>, (): &mut ()| Ok((header, records.collect::<Result<_, _>>()?));
+    read(&find(paths)?, whole, |recording| {
+        recordings.push(recording);
+        Ok(())
+    })?;
+    Ok(recordings)
 }
 
 /// In a large launch, the ranks of an input are abridged unless `is_whole` picks its index.
@@ -107,10 +109,6 @@ fn read<S: Default, T: Send>(
     Ok(())
 }
 
-pub fn masker() -> anyhow::Result<Masker> {
-    Ok(Masker::new(Key::of_user().context("cannot make a key for masking secrets")?, &launchers::Known))
-}
-
 fn find(paths: &[PathBuf]) -> anyhow::Result<Vec<Input>> {
     let newest;
     let paths = if paths.is_empty() {
@@ -141,5 +139,5 @@ fn progress_bar(bytes: u64) -> anyhow::Result<ProgressBar> {
 }
 
 fn cannot_read(name: &str) -> String {
-    format!("cannot read {}", name.replace(char::is_control, "?"))
+    format!("cannot read {name}")
 }

@@ -3,8 +3,10 @@
 mod commands;
 mod help;
 mod input;
+mod message;
 mod parallel;
 mod screen;
+mod secrets;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -55,7 +57,7 @@ fn main() -> ExitCode {
         Some(Command::Manual(args)) => manual::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        record::say(&format!("{error:#}"));
+        message::say(&format!("{error:#}"));
         ExitCode::from(TROUBLE)
     })
 }

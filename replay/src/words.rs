@@ -49,7 +49,8 @@ pub fn grouped<T, K: std::hash::Hash + Eq>(
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }
 
 pub fn ending(exit: Exit) -> String {

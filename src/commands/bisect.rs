@@ -15,10 +15,11 @@ use replay::plan::{self, Plan, Secrets};
 use replay::words::{counted, shortened, some_of, text};
 use tracer::rerun::{self, Account};
 
+use super::parse_duration;
 use super::reading::Options;
-use super::record::parse_duration;
+use super::replay::consent;
 use super::replay::stage::{self, Stage};
-use super::replay::{consent, tell};
+use crate::message::say;
 
 /// As `timeout` reports it.
 const TIMED_OUT: i32 = 124;
@@ -59,7 +60,7 @@ struct Runner<'a> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let answer = bisect(&args).map_err(|error| anyhow!(viewer::escaped(&format!("{error:#}"))))?;
+    let answer = bisect(&args)?;
     Options { json: args.json, ..Options::of(&[args.bad]) }.answer(&answer, viewer::bisection)
 }
 
@@ -81,7 +82,7 @@ fn bisect(args: &Args) -> anyhow::Result<Bisection> {
     let secrets = mixer.differences.iter().filter(|it| is_masked(&it.good) && is_masked(&it.bad));
     let secrets: Vec<String> = secrets.map(|difference| text(&difference.name)).collect();
     if !secrets.is_empty() {
-        tell(&format!(
+        say(&format!(
             "masked in both recordings, so a difference there cannot be tried: {}",
             some_of(&secrets, 8)
         ));
@@ -139,7 +140,7 @@ impl Runner<'_> {
                 format!("failed the test with status {status}")
             };
         }
-        tell(&format!("run {}: {} {outcome}", trial.number, self.describe(trial.chosen)));
+        say(&format!("run {}: {} {outcome}", trial.number, self.describe(trial.chosen)));
         if trial.chosen.is_empty() && status != 0 {
             let said =
                 text(&output).lines().rfind(|line| !line.trim().is_empty()).map(|line| shortened(line, 200));

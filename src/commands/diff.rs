@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use replay::diff::{Side, diff};
+use replay::diff::{Diff, Side, diff};
 use replay::graph::Graph;
 
-use super::reading::{Options, escaped};
+use super::reading::Options;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -95,18 +95,24 @@ impl Args {
     }
 }
 
-pub fn side<'a>(
+/// Compares two whole launches, each given with its name.
+pub fn of_whole(good: (&Graph, &str), bad: (&Graph, &str), shows_noise: bool) -> anyhow::Result<Diff> {
+    let [good, bad] = [good, bad].map(|(graph, name)| side(graph, name.as_ref(), None, None));
+    Ok(diff(&good?, &bad?, &[], shows_noise))
+}
+
+fn side<'a>(
     graph: &'a Graph,
     path: &Path,
     rank: Option<u32>,
     host: Option<&str>,
 ) -> anyhow::Result<Side<'a>> {
     let side = match (rank, host) {
-        (Some(rank), _) => Side::process(graph, &format!("rank:{rank}")).map_err(escaped)?,
-        (_, Some(host)) => Side::host(graph, host).map_err(escaped)?,
+        (Some(rank), _) => Side::process(graph, &format!("rank:{rank}"))?,
+        (_, Some(host)) => Side::host(graph, host)?,
         _ => Side::whole(graph),
     };
-    let name = viewer::escaped(&path.display().to_string());
+    let name = path.display();
     ensure!(!side.is_empty(), "{name} shows no program being started, so there is nothing to compare");
     Ok(side)
 }

@@ -7,8 +7,9 @@ use recording::{Header, Record};
 use replay::findings::{Severity, explain};
 use replay::graph::Builder;
 
-use super::reading::{Options, finish};
+use super::reading::Options;
 use super::replay::confirm;
+use crate::message::finish;
 
 /// Each kind of finding, with its page from `docs/kinds`.
 const KINDS: &[(&str, &str)] = &include!(concat!(env!("OUT_DIR"), "/kinds.rs"));

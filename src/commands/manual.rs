@@ -11,8 +11,8 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::record::say;
 use crate::help;
+use crate::message::say;
 
 /// Write the man pages, and completions for bash, zsh and fish
 #[derive(clap::Args)]

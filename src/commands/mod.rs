@@ -19,6 +19,7 @@ mod view;
 mod why;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use self::reading::Options;
 
@@ -59,4 +60,13 @@ impl Reading {
             Self::View(args) => view::run(args),
         }
     }
+}
+
+/// Seconds, or a time with units. A much longer one than is allowed could not be added to a clock.
+fn parse_duration(text: &str) -> anyhow::Result<Duration> {
+    const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.map_or_else(|| humantime::parse_duration(text), Ok)?;
+    anyhow::ensure!(duration <= 10 * YEAR, "it is more than ten years");
+    Ok(duration)
 }

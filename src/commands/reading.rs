@@ -4,11 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
-use replay::graph::{Graph, Process, SelectError};
+use replay::graph::{Graph, Process};
 use serde::Serialize;
 use viewer::Page;
 
+use crate::message::finish;
 use crate::{input, screen};
 
 #[derive(clap::Args, Default)]
@@ -62,8 +62,8 @@ impl Options {
     }
 
     pub fn narrowed(&self, mut graph: Graph) -> anyhow::Result<Graph> {
-        self.job.iter().try_for_each(|job| graph.keep_job(job)).map_err(escaped)?;
-        self.user.iter().try_for_each(|user| graph.keep_user(user)).map_err(escaped)?;
+        self.job.iter().try_for_each(|job| graph.keep_job(job))?;
+        self.user.iter().try_for_each(|user| graph.keep_user(user))?;
         Ok(graph)
     }
 
@@ -99,19 +99,4 @@ impl Options {
 /// A graph lives until the program ends: freeing it piece by piece would only take time.
 pub fn leaked(graph: Graph) -> &'static Graph {
     Box::leak(Box::new(graph))
-}
-
-/// A reader that has seen enough, as `head` has, is no trouble.
-pub fn finish(written: io::Result<()>) -> anyhow::Result<ExitCode> {
-    match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write the answer")
-        }
-        _ => Ok(ExitCode::SUCCESS),
-    }
-}
-
-/// The message holds traced names.
-pub fn escaped(error: SelectError) -> anyhow::Error {
-    anyhow!(viewer::escaped(&error.to_string()))
 }

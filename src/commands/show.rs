@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use super::reading::{Options, escaped};
+use super::reading::Options;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -14,6 +14,6 @@ pub struct Args {
 
 pub fn run(Args { process, options }: Args) -> anyhow::Result<ExitCode> {
     let graph = options.graph_around(&process)?;
-    let (process, image) = graph.select(&process).map_err(escaped)?;
+    let (process, image) = graph.select(&process)?;
     options.answer(&replay::show::show(graph, process, image), viewer::process)
 }

@@ -8,7 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, ensure};
 use viewer::terminal::{Comparison, Launch};
 
-use super::diff::side;
+use super::diff::of_whole;
 use super::reading::Options;
 
 #[derive(clap::Args)]
@@ -39,9 +39,9 @@ pub fn run(Args { options, against }: Args) -> anyhow::Result<ExitCode> {
         // A job's id is not that of the good one.
         let good =
             Options { user: options.user.clone(), ..Options::of(std::slice::from_ref(&path)) }.graph()?;
-        let (good_side, bad_side) = (side(good, &path, None, None)?, side(graph, name.as_ref(), None, None)?);
-        let diff = replay::diff::diff(&good_side, &bad_side, &[], options.all);
-        anyhow::Ok(Comparison { good, name: path.display().to_string(), diff })
+        let good_name = path.display().to_string();
+        let diff = of_whole((good, &good_name), (graph, &name), options.all)?;
+        anyhow::Ok(Comparison { good, name: good_name, diff })
     };
     let comparison = against.map(compare).transpose()?;
     let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;

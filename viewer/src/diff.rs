@@ -74,6 +74,11 @@ pub(crate) fn hidden(page: &mut Page, diff: &Diff) {
     }
 }
 
+/// Its parts, or itself if it has none.
+pub(crate) fn parts(difference: &Difference) -> &[Difference] {
+    if difference.parts.is_empty() { std::slice::from_ref(difference) } else { &difference.parts }
+}
+
 /// Those around the line that did the harm.
 fn changed_lines(page: &mut Page, difference: &Difference, most: usize) {
     let lines = &difference.lines;

@@ -1,4 +1,4 @@
-//! Shows answers as text. It computes none.
+//! Shows answers: as text, in the terminal viewer, as a page and in other tools' formats. It computes none.
 
 mod bisect;
 mod diff;

@@ -31,10 +31,9 @@ pub fn playback(page: &mut Page, answer: &Playback) {
 }
 
 pub fn moment(page: &mut Page, answer: &Moment) {
-    let count = answer.processes.len();
-    let plural = if count == 1 { "" } else { "es" };
+    let count = counted(answer.processes.len(), "process");
     page.line(&[
-        (BOLD, &format!("at {:.6} s: {count} process{plural} alive", answer.seconds)),
+        (BOLD, &format!("at {:.6} s: {count} alive", answer.seconds)),
         (PLAIN, &format!(" (the last event is at {:.6} s)", answer.last_event)),
     ]);
     let by_id: HashMap<&str, &Alive> = answer.processes.iter().map(|it| (it.id.as_str(), it)).collect();

@@ -10,7 +10,7 @@ const MOST_STALLS: usize = 8;
 const MOST_OTHERS: usize = 4;
 const BAR_WIDTH: usize = 20;
 /// What rounds to nothing is left out.
-const SHORTEST: f64 = 0.005;
+pub(crate) const SHORTEST: f64 = 0.005;
 
 pub fn stalls(page: &mut Page, answer: &Stalls) {
     let start = &answer.start;
@@ -56,14 +56,7 @@ pub(crate) fn own_cost(page: &mut Page, start: &StartUp) {
 }
 
 pub(crate) fn critical_path(page: &mut Page, start: &StartUp) {
-    let phases = start.phases.iter().filter(|it| it.phase != Phase::Tracer && it.seconds >= SHORTEST);
-    let phases: Vec<String> =
-        phases.map(|it| format!("{} in {}", duration(it.seconds), place(it.phase))).collect();
-    page.line(&[
-        (BOLD, &start.summary),
-        (PLAIN, if phases.is_empty() { "" } else { ": " }),
-        (PLAIN, &phases.join(", ")),
-    ]);
+    page.line(&[(BOLD, &start.summary), (PLAIN, &phases(start))]);
     let longest = start.stalls.first().map_or(0.0, |stall| stall.seconds);
     let is_shown = |at: usize| {
         page.shows_all || (at < MOST_STALLS && start.stalls[at].seconds >= SHORTEST.max(longest / 100.0))
@@ -128,7 +121,15 @@ fn milestones(page: &mut Page, start: &StartUp) {
     }
 }
 
-pub(crate) fn place(phase: Phase) -> &'static str {
+/// What follows the summary: how its time is shared out.
+pub(crate) fn phases(start: &StartUp) -> String {
+    let phases = start.phases.iter().filter(|it| it.phase != Phase::Tracer && it.seconds >= SHORTEST);
+    let phases: Vec<String> =
+        phases.map(|it| format!("{} in {}", duration(it.seconds), place(it.phase))).collect();
+    if phases.is_empty() { String::new() } else { format!(": {}", phases.join(", ")) }
+}
+
+fn place(phase: Phase) -> &'static str {
     match phase {
         Phase::Queue => "the queue",
         Phase::Scheduler => "the scheduler",

@@ -1,8 +1,6 @@
 //! The forms that show a launch's answers.
 
-use std::io::{self, Write};
-
-use replay::diff::{Diff, diff};
+use replay::diff::Diff;
 use replay::findings::explain;
 use replay::graph::Graph;
 use replay::overview::{everything, overview};
@@ -10,7 +8,8 @@ use replay::source::Sources;
 use replay::timeline::timeline;
 use viewer::{Against, Page, Report};
 
-use crate::commands::diff::side;
+use crate::commands::diff::of_whole;
+use crate::message::say;
 
 /// A graph, and what it is called in what is written.
 pub struct Launch {
@@ -21,8 +20,7 @@ pub struct Launch {
 }
 
 fn differences(good: &Launch, bad: &Launch) -> anyhow::Result<Diff> {
-    let side = |launch: &Launch| side(launch.graph, launch.name.as_ref(), None, None);
-    Ok(diff(&side(good)?, &side(bad)?, &[], false))
+    of_whole((good.graph, &good.name), (bad.graph, &bad.name), false)
 }
 
 pub fn html(launch: &Launch, good: Option<&Launch>) -> anyhow::Result<Vec<u8>> {
@@ -48,8 +46,7 @@ pub fn json(launch: &Launch, good: Option<&Launch>) -> anyhow::Result<Vec<u8>> {
 pub fn perfetto(graph: &Graph) -> Vec<u8> {
     let timeline = timeline(graph, true).or_in_log_order(graph);
     if timeline.log_lines.is_some() {
-        let _ =
-            writeln!(io::stderr(), "trace: the log has no times (strace -ttt), so each line counts as 1 ms");
+        say("the log has no times (strace -ttt), so each line counts as 1 ms");
     }
     viewer::perfetto(graph, &timeline, &explain(graph).findings)
 }

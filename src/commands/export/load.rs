@@ -3,27 +3,17 @@
 use std::convert::Infallible;
 use std::path::PathBuf;
 
-use recording::{Anonymizer, Header, Identity, Record};
+use recording::{Anonymizer, Identity};
 use replay::graph::Builder;
 use replay::words::some_of;
 
 use super::Args;
 use super::forms::Launch;
 use crate::commands::reading::{Options, leaked};
-use crate::input;
+use crate::input::{Recording, recordings};
 
-pub type Recording = (Header, Vec<Record>);
 /// What kind of name, the old one and the new one.
 pub type Replaced = Vec<(Identity, String, String)>;
-
-pub fn recordings(paths: &[PathBuf]) -> anyhow::Result<Vec<Recording>> {
-    let mut recordings = Vec::new();
-    input::each(paths, |_, header, records| {
-        recordings.push((header, records.collect::<anyhow::Result<_>>()?));
-        Ok(())
-    })?;
-    Ok(recordings)
-}
 
 /// The launch, then the good one if there is one.
 pub fn launches(args: &Args) -> anyhow::Result<(Launch, Option<Launch>, Replaced)> {

@@ -6,16 +6,17 @@ mod forms;
 mod load;
 mod save;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::ensure;
 use recording::{Anonymizer, EndReason, Event, Identity, Writer};
 
-use self::load::{Recording, Replaced};
+use self::load::Replaced;
 use self::save::{Document, save};
-use crate::input;
+use crate::input::{self, Recording};
+use crate::message::say;
+use crate::secrets::masker;
 
 /// Writes a launch as a web page to attach to a ticket, in another tool's format, or as a small recording
 #[derive(clap::Args)]
@@ -34,13 +35,13 @@ pub struct Args {
     /// Also show what differs from this launch, which works (html and json)
     #[arg(long, value_name = "GOOD")]
     against: Option<PathBuf>,
-    /// Only this job
+    /// Only this job (not with --to trace)
     #[arg(long, value_name = "ID")]
     job: Option<String>,
     /// Only this job of GOOD
     #[arg(long, value_name = "ID", requires = "against")]
     good_job: Option<String>,
-    /// Only this user's launches
+    /// Only this user's launches (not with --to trace)
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
     /// Draw every process by itself (dot), and abridge no rank of a large launch
@@ -83,7 +84,7 @@ impl Format {
 fn documents(args: &Args) -> anyhow::Result<(Vec<Document>, Replaced)> {
     let compares = matches!(args.to, Format::Html | Format::Json);
     ensure!(compares || args.against.is_none(), "--against needs --to html or --to json");
-    ensure!(args.to == Format::Dot || !args.all, "--all needs --to dot");
+
     let form: fn(&Args, &forms::Launch, Option<&forms::Launch>) -> _ = match args.to {
         Format::Html => |_, launch, good| forms::html(launch, good),
         Format::Json => |_, launch, good| forms::json(launch, good),
@@ -92,9 +93,10 @@ fn documents(args: &Args) -> anyhow::Result<(Vec<Document>, Replaced)> {
         Format::Trace => {
             ensure!(
                 args.job.is_none() && args.user.is_none(),
-                "--to trace writes whole recordings; give --job or --user to another form, or when recording"
+                "--to trace writes whole recordings, since a daemon's own events mix all its jobs; to send one job, \
+                 use --to html or --to json, or record it with `trace --job ID -p PID`"
             );
-            let mut recordings = load::recordings(&args.recordings)?;
+            let mut recordings = input::recordings(&args.recordings)?;
             let replaced = if args.anonymize { Anonymizer::apply(&mut recordings)? } else { Vec::new() };
             return Ok((as_recordings(recordings)?, replaced));
         }
@@ -109,7 +111,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let path = args.output.clone().unwrap_or_else(|| default_path(&args));
     save(&path, &documents, args.force)?;
 
-    let mut notices = io::stderr().lock();
     for (identity, old, new) in &replaced {
         let identity = match identity {
             Identity::User => "user",
@@ -117,14 +118,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             Identity::Domain => "domain",
             Identity::Address => "address",
         };
-        let _ = writeln!(notices, "trace: replaced {identity} {old} with {new}");
+        say(&format!("replaced {identity} {old} with {new}"));
     }
     if args.anonymize && replaced.is_empty() {
-        let _ = writeln!(notices, "trace: found no user name, host name or address to replace");
+        say("found no user name, host name or address to replace");
     }
     if path.as_os_str() != "-" {
         let size: usize = documents.iter().map(|document| document.content.len()).sum();
-        let _ = writeln!(notices, "trace: wrote {} ({} KiB)", path.display(), size.div_ceil(1024));
+        say(&format!("wrote {} ({} KiB)", path.display(), size.div_ceil(1024)));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -146,7 +147,7 @@ fn as_recordings(recordings: Vec<Recording>) -> anyhow::Result<Vec<Document>> {
             records.push(Event::End { reason: EndReason::Trouble }.into());
         }
         let mut content = Vec::new();
-        Writer::new(&mut content, &header, input::masker()?)?.write(&mut records)?;
+        Writer::new(&mut content, &header, masker()?)?.write(&mut records)?;
         let host = header.host.as_deref().unwrap_or("host").chars().take(64);
         let host: String =
             host.map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' }).collect();

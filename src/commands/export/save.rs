@@ -1,12 +1,14 @@
 //! Writes what was exported: for the owner alone, whole or not at all, and over nothing.
 
 use std::fs::{self, DirBuilder, OpenOptions};
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use tempfile::NamedTempFile;
+
+use crate::message::finish;
 
 pub struct Document {
     /// Its name in the folder, if there are several.
@@ -32,10 +34,7 @@ pub fn save(path: &Path, documents: &[Document], force: bool) -> anyhow::Result<
 fn to_stdout(document: &Document) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
     ensure!(document.is_text || !stdout.is_terminal(), "this is not text; redirect stdout, or name a file");
-    match stdout.write_all(&document.content).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to stdout"),
-    }
+    finish(stdout.write_all(&document.content).and_then(|()| stdout.flush())).map(drop)
 }
 
 fn to_file(path: &Path, content: &[u8], force: bool) -> anyhow::Result<()> {

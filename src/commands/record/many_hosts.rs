@@ -10,10 +10,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Error, bail};
 use bytesize::ByteSize;
 use recording::{Gap, Key};
+use replay::words::counted;
 use tracer::Subject;
 use tracer::remote::{Expedition, Fleet, Folder, Gathered, Progress, Settings, Transport, Watch, fold_hosts};
 
-use super::{default_stem, explain, key, say};
+use super::file::default_stem;
+use crate::message::say;
+use crate::secrets::key;
 
 const MOST_GAPS_SHOWN: usize = 8;
 const CLEAR_LINE: &str = "\r\x1b[K";
@@ -22,10 +25,10 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 #[group(skip)]
 #[command(next_help_heading = "Many hosts")]
 pub struct Args {
-    /// Follow the command onto other hosts, through ssh, srun, qrsh and pbs_tmrsh
+    /// Follow the command onto other hosts, through ssh, srun, qrsh and pbs_tmrsh; -o then names a folder
     #[arg(long, requires = "command", conflicts_with_all = ["pids", "daemon", "hosts", "job", "user"])]
     pub remote: bool,
-    /// Attach to the --daemon on these hosts, as in node[01-16], and gather the recordings
+    /// Attach to the --daemon on these hosts, as in node[01-16], and gather the recordings in the folder that -o names
     #[arg(short = 'w', long, value_name = "HOSTS", requires = "daemon", conflicts_with = "command")]
     pub hosts: Vec<String>,
     /// How -w reaches the hosts
@@ -61,7 +64,7 @@ pub fn begin(args: &super::Args, subject: &Subject, key: &Key) -> anyhow::Result
 /// The job has run, so nothing here may change its exit code.
 pub fn gather(expedition: Expedition, args: &super::Args) -> Vec<PathBuf> {
     match expedition.gather() {
-        Ok(gathered) if args.quiet => gathered.files,
+        Ok(gathered) if args.file.quiet => gathered.files,
         Ok(gathered) => report(gathered),
         Err(error) => {
             say(&format!("cannot gather the recordings: {error}"));
@@ -101,11 +104,14 @@ pub fn watch(args: &super::Args) -> anyhow::Result<ExitCode> {
         show_gaps(&gathered.gaps);
         bail!("no host could be recorded");
     }
-    if args.quiet || args.keep_failed {
+    if args.file.quiet || args.keep_failed {
         show_gaps(&gathered.gaps);
     }
     let has_nothing = gathered.hosts == 0 && !args.keep_failed;
-    explain(&report(gathered), args);
+    let written = report(gathered);
+    if !args.keep_failed {
+        args.file.explain(&written);
+    }
     Ok(if has_nothing { crate::TROUBLE } else { 0 }.into())
 }
 
@@ -116,8 +122,8 @@ fn settings(args: &super::Args) -> anyhow::Result<Settings> {
 }
 
 fn folder(args: &super::Args, subject: &Subject) -> anyhow::Result<Folder> {
-    match &args.output {
-        Some(path) => Folder::open(&tracer::expand_name(path), args.force),
+    match &args.file.output {
+        Some(path) => Folder::open(&tracer::expand_name(path), args.file.force),
         None => Folder::numbered(&default_stem(subject)),
     }
     .map_err(Error::msg)
@@ -126,7 +132,7 @@ fn folder(args: &super::Args, subject: &Subject) -> anyhow::Result<Folder> {
 fn report(gathered: Gathered) -> Vec<PathBuf> {
     let Gathered { folder, files, hosts, processes, bytes, .. } = gathered;
     if !files.is_empty() {
-        let (hosts, processes) = (count(hosts, "host", "hosts"), count(processes, "process", "processes"));
+        let (hosts, processes) = (counted(hosts, "host"), counted(processes, "process"));
         say(&format!("wrote {} ({hosts}, {processes}, {})", folder.display(), ByteSize(bytes)));
     }
     files
@@ -135,15 +141,11 @@ fn report(gathered: Gathered) -> Vec<PathBuf> {
 fn show_gaps(gaps: &[Gap]) {
     for gap in gaps.iter().take(MOST_GAPS_SHOWN) {
         let sentence = gap.remedy.iter().fold(gap.detail.clone(), |detail, remedy| detail + "; " + remedy);
-        say(&sentence.replace(char::is_control, " "));
+        say(&sentence);
     }
     if gaps.len() > MOST_GAPS_SHOWN {
         say(&format!("and {} more like these", gaps.len() - MOST_GAPS_SHOWN));
     }
-}
-
-fn count(number: usize, one: &str, many: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { many })
 }
 
 struct Display {

@@ -1,11 +1,12 @@
 //! `trace snapshot`.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use tracer::{Notice, Options, Output, Scope, Subject, Trigger};
 
-use super::{destination, explain, key, pids, say, wrote};
+use super::{file, pids};
+use crate::message::say;
+use crate::secrets::key;
 
 /// Record a job that already hangs, from /proc alone, without stopping it
 #[derive(clap::Args)]
@@ -17,15 +18,8 @@ pub struct Args {
     /// This job's processes on this host
     #[arg(long, value_name = "ID")]
     job: Option<String>,
-    /// Where to write; `-` is stdout [default: a new *.trace here]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Replace the output file if it exists
-    #[arg(long)]
-    force: bool,
-    /// Do not explain the snapshot
-    #[arg(short, long)]
-    quiet: bool,
+    #[command(flatten)]
+    file: file::Args,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -33,10 +27,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let subject = Subject::Snapshot { pids, job: args.job.clone() };
     let options = Options {
         key: key()?,
-        output: Output::File {
-            destination: destination(args.output.as_deref(), args.force, &subject)?,
-            size_limit: u64::MAX,
-        },
+        output: Output::File { destination: args.file.destination(&subject)?, size_limit: u64::MAX },
         subject,
         scope: Scope { job: args.job, uid: None },
         trigger: Trigger::Step,
@@ -48,13 +39,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let outcome = tracer::record(options, &mut |notice| match notice {
         Notice::Note(text) | Notice::Trouble(text) => say(&text),
         Notice::Wrote(file) => {
-            say(&wrote(&file));
+            file::announce(&file);
             written.extend(file.path());
         }
         _ => {}
     })?;
-    if !args.quiet && !written.is_empty() {
-        explain::after_recording(&written)?;
-    }
+    args.file.explain(&written);
     Ok(if outcome.had_trouble { crate::TROUBLE.into() } else { ExitCode::SUCCESS })
 }

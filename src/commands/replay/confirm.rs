@@ -11,10 +11,11 @@ use tracer::Destination;
 use tracer::rerun::{self, Blank, CANNOT_START, Meddling};
 
 use super::changed::read_script;
+use super::consent;
 use super::stage::{self, Stage, bytes, path};
-use super::{consent, tell};
+use crate::commands::parse_duration;
 use crate::commands::reading::Options;
-use crate::commands::record::parse_duration;
+use crate::message::say;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -37,14 +38,13 @@ pub fn run(args: &Args, graph: &Graph, explanation: &mut Explanation) -> anyhow:
     let mut has_any = false;
     for finding in explanation.findings.iter_mut().filter(|finding| finding.severity != Severity::Note) {
         if let Some(mut experiment) = Experiment::of(graph, finding) {
-            let verdict = test(args, graph, &mut experiment);
-            let verdict = verdict.map_err(|error| anyhow::anyhow!(viewer::escaped(&format!("{error:#}"))))?;
+            let verdict = test(args, graph, &mut experiment)?;
             experiment.conclude(graph, finding, verdict);
             has_any = true;
         }
     }
     if !has_any {
-        tell("nothing was run: no finding blames a line that a shell ran");
+        say("nothing was run: no finding blames a line that a shell ran");
     }
     Ok(())
 }

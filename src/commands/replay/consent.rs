@@ -11,8 +11,8 @@ use replay::graph::{Graph, ImageId};
 use replay::words::text;
 use tracer::rerun::{Account, host_name};
 
-use super::tell;
-use crate::commands::record::key;
+use crate::message::say;
+use crate::secrets::key;
 
 const ROOT: u32 = 0;
 /// A recording's file is made at most this long before its first event.
@@ -52,7 +52,7 @@ impl Args {
         let doubt = steps.iter().find_map(|&(graph, image)| doubt(graph, image, account));
         let Some(doubt) = doubt.filter(|_| !self.yes) else { return Ok(()) };
         ensure!(io::stdin().is_terminal(), "nothing was run: {doubt}; if you trust it, add --yes");
-        tell(&format!("{doubt}, and it can do all that {} can", account.name));
+        say(&format!("{doubt}, and it can do all that {} can", account.name));
         let _ = write!(io::stderr(), "Type yes to run it: ");
         let mut answer = String::new();
         let _ = io::stdin().read_line(&mut answer);

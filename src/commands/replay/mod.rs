@@ -20,8 +20,9 @@ use replay::plan::{self, Plan};
 use replay::playback;
 use tracer::rerun::CANNOT_START;
 
-use super::reading::{Options, escaped, finish};
-use super::record::{parse_duration, say};
+use super::parse_duration;
+use super::reading::Options;
+use crate::message::{finish, say};
 
 /// Play a launch back, or print a script that re-creates one process, or run that
 #[derive(clap::Args)]
@@ -72,15 +73,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     // The other exit codes belong to the program.
     let status = rerun(&args).unwrap_or_else(|error| {
-        tell(&format!("{error:#}"));
+        say(&format!("{error:#}"));
         CANNOT_START
     });
     Ok(ExitCode::from(status as u8))
-}
-
-/// Says something that may hold traced text.
-pub fn tell(text: &str) {
-    say(&viewer::escaped(text));
 }
 
 fn show(args: &Args) -> anyhow::Result<ExitCode> {
@@ -89,22 +85,20 @@ fn show(args: &Args) -> anyhow::Result<ExitCode> {
     match (args.at, &args.process) {
         (None, None) => options.answer(&playback::playback(graph), viewer::playback),
         (Some(at), wanted) => {
-            let only = wanted.as_ref().map(|wanted| graph.select(wanted)).transpose().map_err(escaped)?;
+            let only = wanted.as_ref().map(|wanted| graph.select(wanted)).transpose()?;
             let moment =
                 playback::moment(graph, at.as_micros().try_into()?, only.map(|(process, _)| process));
             options.answer(&moment.context("the recording has no times; give strace -tt")?, viewer::moment)
         }
         (None, Some(wanted)) => {
-            let image = plan::choose(graph, wanted).map_err(escaped)?;
-            let planned = planned(graph, image, &args.changes);
-            let (plan, mut remarks) =
-                planned.map_err(|error| anyhow::anyhow!(viewer::escaped(&error.to_string())))?;
+            let image = plan::choose(graph, wanted)?;
+            let (plan, mut remarks) = planned(graph, image, &args.changes)?;
             if options.json {
                 return options.answer(&plan, |_, _| {});
             }
             let lost = plan.program.argv.iter().any(|word| plan::Secrets::of(&plan).pieces(word).is_none());
             remarks.extend(lost.then(|| "an argument holds a masked secret, which is left out".to_owned()));
-            remarks.iter().for_each(|remark| tell(remark));
+            remarks.iter().for_each(|remark| say(remark));
             let user =
                 replay::show::state(graph, image).ids.map(|ids| format!(", which ran with uid {}", ids.euid));
             remarks.insert(0, format!("Re-creates {}{}.", graph.title(image), user.unwrap_or_default()));

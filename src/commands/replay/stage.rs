@@ -16,8 +16,9 @@ use tempfile::TempDir;
 use tracer::rerun::{self, Account, Blank, Meddling, Step};
 use tracer::{Command, Destination, Notice, Output, Scope, Subject, Trigger};
 
-use super::{changed, tell};
-use crate::commands::record::key;
+use super::changed;
+use crate::message::say;
+use crate::secrets::key;
 
 const LARGEST_RECORDING: u64 = 1 << 30;
 
@@ -128,14 +129,14 @@ impl<'a> Stage<'a> {
         self.notes
             .iter()
             .chain(&self.plan.unmasked(&secrets_for(&self.account)).1)
-            .for_each(|note| tell(note));
+            .for_each(|note| say(note));
         // These run code of their own before any command.
         for name in ["LD_PRELOAD", "LD_AUDIT", "BASH_ENV"] {
             self.plan
                 .variable(name.as_bytes())
-                .inspect(|it| tell(&format!("it has {name}={}", text(it.value))));
+                .inspect(|it| say(&format!("it has {name}={}", text(it.value))));
         }
-        tell(&format!("{lead}, as {}: {}", self.account.name, viewer::command_line(command)));
+        say(&format!("{lead}, as {}: {}", self.account.name, viewer::command_line(command)));
     }
 
     /// `file` is a path here, or else the end of one that the step read.
@@ -182,7 +183,7 @@ pub fn traced(
     };
     let mut written = None;
     let outcome = tracer::record(options, &mut |notice| match notice {
-        Notice::Note(text) | Notice::Trouble(text) => tell(&text),
+        Notice::Note(text) | Notice::Trouble(text) => say(&text),
         Notice::Wrote(file) => written = file.path(),
         _ => {}
     })?;

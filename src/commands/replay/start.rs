@@ -13,8 +13,9 @@ use tracer::Destination;
 use tracer::rerun::{self, Meddling};
 
 use super::stage::{self, Stage, path};
-use super::{consent, tell, tools};
+use super::{consent, tools};
 use crate::commands::explain;
+use crate::message::say;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -103,15 +104,15 @@ pub fn start(args: &Args, mut stage: Stage<'_>) -> anyhow::Result<i32> {
     let (status, written) = stage::traced(step, Meddling::new(blanks, None), destination)?;
     for ((file, line), witness) in args.without.iter().zip(witnesses) {
         if !witness.saw_it() {
-            tell(&format!("--without changed nothing: no shell read {}:{line} in this run", file.display()));
+            say(&format!("--without changed nothing: no shell read {}:{line} in this run", file.display()));
         }
     }
     if let Some(written) = written {
-        tell(&format!("wrote {}", written.display()));
+        say(&format!("wrote {}", written.display()));
         if !args.quiet
             && let Err(error) = explain::after_recording(&[written])
         {
-            tell(&format!("{error:#}"));
+            say(&format!("{error:#}"));
         }
     }
     Ok(status)

@@ -12,6 +12,7 @@ use super::findings::certainty;
 use super::panel::Topic;
 use super::source::line_text;
 use super::{Against, Report, rest};
+use crate::diff::parts;
 use crate::page::bytes;
 
 const MOST_DIFFERENCES: usize = 30;
@@ -94,11 +95,9 @@ fn file_row(row: &SideBySide, guilty: Option<u32>) -> Markup {
 
 /// One row for the difference, or for each of its parts.
 fn values(difference: &Difference) -> Markup {
-    let parts =
-        if difference.parts.is_empty() { std::slice::from_ref(difference) } else { &difference.parts };
     let shown = |value: &Option<Bytes>| value.as_ref().map(bytes);
     html! {
-        @for part in parts.iter().filter(|part| part.good != part.bad).take(MOST_LISTED) {
+        @for part in parts(difference).iter().filter(|part| part.good != part.bad).take(MOST_LISTED) {
             @let (good, bad) = (shown(&part.good), shown(&part.bad));
             @let name = if part.kind == Kind::Variable { bytes(&part.name) + "=" } else { String::new() };
             tr {

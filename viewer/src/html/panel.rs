@@ -48,12 +48,3 @@ pub fn panel(id: &str, kind: &str, title: &str, ranks: Option<&str>, content: Ma
         }
     }
 }
-
-/// Rising numbers as `0-3,7`, for a script to read.
-pub fn ranges(numbers: &[usize]) -> String {
-    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    runs.collect::<Vec<_>>().join(",")
-}

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use maud::{Markup, PreEscaped, html};
+use recording::ranges;
 use replay::overview::{Detail, EnvironmentStep};
 use replay::show::Show;
 use replay::sockets::{Socket, is_routine_probe};
 use replay::variables::Difference;
 use replay::words::{grouped, shortened};
 
-use super::panel::{Topic, panel, ranges};
+use super::panel::{Topic, panel};
 use super::{Report, graph, story, tree};
 use crate::page::{Page, bytes};
 use crate::row::Row;
@@ -27,7 +28,7 @@ const WIDEST: usize = 2000;
 /// once, and a script puts them in their places.
 #[derive(Default)]
 struct Pool {
-    numbers: HashMap<String, usize>,
+    numbers: HashMap<String, u32>,
     items: String,
 }
 
@@ -39,14 +40,14 @@ impl Pool {
         let left_out = (items.len() > MOST_ITEMS)
             .then(|| html! { li.faint { "and " (items.len() - MOST_ITEMS) " more" } });
         let number = |item: Markup| {
-            let next = self.numbers.len();
+            let next = self.numbers.len() as u32;
             *self.numbers.entry(item.into_string()).or_insert_with_key(|item| {
                 self.items += item;
                 next
             })
         };
-        let numbers: Vec<usize> = items.take(MOST_ITEMS).chain(left_out).map(number).collect();
-        html! { ul.items data-items=(ranges(&numbers)) {} }
+        let numbers = ranges(items.take(MOST_ITEMS).chain(left_out).map(number));
+        html! { ul.items data-items=(numbers) {} }
     }
 }
 
@@ -77,8 +78,8 @@ fn process(report: &Report<'_>, detail: &Detail<'_>, sockets: &[&Socket], pool: 
     let rank = entry.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
     let title = format!("{} {}{rank}", detail.name, entry.id);
     let stands_for = lane.filter(|lane| lane.process == entry.id).map(|lane| &lane.rank_numbers[..]);
-    let numbers = stands_for.unwrap_or(entry.rank.as_slice()).iter().map(|&rank| rank as usize);
-    let ranks = Some(ranges(&numbers.collect::<Vec<_>>())).filter(|it| (1..WIDEST).contains(&it.len()));
+    let numbers = stands_for.unwrap_or(entry.rank.as_slice()).iter().copied();
+    let ranks = Some(ranges(numbers)).filter(|it| (1..WIDEST).contains(&it.len()));
     let mut course = fields(&detail.show, course);
     course.retain(|(name, _)| !matches!(&**name, "process" | "rank"));
     let mut surroundings = fields(&detail.show, surroundings);

@@ -2,13 +2,13 @@
 
 use maud::{Markup, html};
 use replay::overview::Overview;
-use replay::stalls::{Cause, Phase, StartUp, duration};
+use replay::stalls::{Cause, StartUp, duration};
 use replay::timeline::{Lane, Pause, Timeline};
 use replay::words::shortened;
 
 use super::graph::{host_name, who};
 use super::panel::Topic;
-use crate::stalls::place;
+use crate::stalls::{SHORTEST, phases};
 
 /// The height of each row, as in the style sheet, and of a bar in it.
 const ROW: usize = 26;
@@ -16,8 +16,6 @@ const BAR: usize = 18;
 /// The axis and the critical path have the first rows.
 const FIRST_ROW: usize = 2;
 const MOST_STALLS: usize = 5;
-/// What rounds to nothing is left out.
-const SHORTEST: f64 = 0.005;
 
 /// The times at the two edges.
 #[derive(Clone, Copy)]
@@ -151,14 +149,11 @@ pub fn timeline(overview: &Overview<'_>) -> Markup {
 }
 
 fn account(start: &StartUp) -> Markup {
-    let phases = start.phases.iter().filter(|it| it.phase != Phase::Tracer && it.seconds >= SHORTEST);
-    let phases: Vec<String> =
-        phases.map(|it| format!("{} in {}", duration(it.seconds), place(it.phase))).collect();
     let longest = start.stalls.first().map_or(0.0, |stall| stall.seconds);
     let stalls =
         start.stalls.iter().take(MOST_STALLS).filter(|it| it.seconds >= SHORTEST.max(longest / 100.0));
     html! {
-        p.intro { b { (start.summary) } @if !phases.is_empty() { ": " (phases.join(", ")) } "." }
+        p.intro { b { (start.summary) } (phases(start)) "." }
         div.stalls {
             @for stall in stalls {
                 @let is_hang = start.hang.as_ref().is_some_and(|hang| hang.summary == stall.summary);

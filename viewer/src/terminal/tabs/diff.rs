@@ -59,9 +59,7 @@ pub fn detail(answers: &Answers, index: usize) -> Pane {
     pair(&mut page, &[(GREEN.bold(), "good: "), (BOLD, good)], &[(RED, "bad: "), (BOLD, bad)])
         .link(Link::Process(chosen.process.clone()));
     for difference in [chosen].into_iter().chain(&chosen.consequences) {
-        let parts =
-            if difference.parts.is_empty() { std::slice::from_ref(difference) } else { &difference.parts };
-        parts.iter().for_each(|part| sides(&mut page, answers, part));
+        crate::diff::parts(difference).iter().for_each(|part| sides(&mut page, answers, part));
     }
     Pane::new("side by side", page.rows)
 }
