@@ -1,7 +1,7 @@
 //! Times a diff of two launches of 4,096 ranks beside loading both. Keep the machine idle meanwhile.
 
 #[allow(dead_code)]
-#[path = "../tests/diff/synthetic.rs"]
+#[path = "../tests/support/synthetic.rs"]
 mod synthetic;
 
 use std::path::Path;

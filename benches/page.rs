@@ -2,7 +2,7 @@
 //! one rank differs. Run `tests/export/install` first, and keep the machine idle meanwhile.
 
 #[allow(dead_code)]
-#[path = "../tests/diff/synthetic.rs"]
+#[path = "../tests/support/synthetic.rs"]
 mod synthetic;
 
 use std::fs;

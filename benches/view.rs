@@ -2,10 +2,10 @@
 //! pseudo-terminal to the end of the frame coming out. Keep the machine idle meanwhile.
 
 #[allow(dead_code)]
-#[path = "../tests/view/pty.rs"]
+#[path = "../tests/support/pty.rs"]
 mod pty;
 #[allow(dead_code)]
-#[path = "../tests/diff/synthetic.rs"]
+#[path = "../tests/support/synthetic.rs"]
 mod synthetic;
 
 use std::fs;

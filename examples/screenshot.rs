@@ -3,7 +3,7 @@
 //!     screenshot dark|light COLUMNS ROWS KEYS [NAME=VALUE...] TRACE view REC
 
 #[allow(dead_code)]
-#[path = "../tests/view/pty.rs"]
+#[path = "../tests/support/pty.rs"]
 mod pty;
 
 use std::fmt::Write;

@@ -4,10 +4,9 @@
 mod support;
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
-use support::{Launch, Run, TRACE, Tree, assert_blamed, assert_mentions, first_problem, fixture, problems};
+use support::{Run, Tree, ask_in, assert_blamed, assert_mentions, first_problem, fixture, problems};
 
 /// `NAME.good` and `NAME.bad`.
 fn names() -> Vec<String> {
@@ -19,8 +18,7 @@ fn names() -> Vec<String> {
 }
 
 fn ask(command: &str, name: &str) -> Run {
-    let mut trace = Command::new(TRACE);
-    trace.env_clear().current_dir(fixture("recordings")).args(command.split(' ')).arg(name).run()
+    ask_in(fixture("recordings"), &format!("{command} {name}"))
 }
 
 fn json(command: &str, name: &str) -> Value {

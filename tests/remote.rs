@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use support::{Lab, Launch, Run, TRACE, Tree, assert_mentions, problems, unpacked, wait_until};
+use support::{Lab, Launch, Run, TRACE, Tree, assert_healthy, assert_mentions, unpacked, wait_until};
 
 const HYDRA: &str = "mpiexec.mpich -hosts node1,node2 -n 2 /bin/echo";
 /// Prints all that a process inherits, but for what differs between any two runs.
@@ -78,7 +78,7 @@ impl<'a> Work<'a> {
             assert_eq!(tree.programs_to(rank)[0], first, "{tree:#?}");
         }
         let explanation = self.ask("explain");
-        assert!(problems(&explanation).is_empty(), "{explanation:#}");
+        assert_healthy(&explanation);
         assert!(!self.blind_spots().contains("was not recorded"), "{explanation:#}");
         self.assert_nothing_of_ours();
     }

@@ -2,9 +2,6 @@
 
 #[path = "../benches/multiply/launch.rs"]
 mod launch;
-#[allow(dead_code)]
-#[path = "view/pty.rs"]
-mod pty;
 mod support;
 #[path = "../benches/multiply/template.rs"]
 mod template;
@@ -13,12 +10,11 @@ use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io::{BufReader, Write};
 use std::path::Path;
-use std::process::Command;
 
 use launch::Size;
 use recording::{Event, Header, Micros, Reader, Record};
 use replay::graph::{Builder, Detail, Graph, Part, Strings};
-use support::{Launch, Run, TRACE};
+use support::{TRACE, ask_in, assert_mentions};
 
 const SIZE: Size = Size { hosts: 2, ranks_per_host: 16, jobs: 1 };
 
@@ -31,11 +27,6 @@ fn write_as_large(folder: &Path, is_healthy: bool) {
     file.set_len(file.metadata().unwrap().len() + u64::from(PADDING)).unwrap();
 }
 
-#[track_caller]
-fn assert_says(run: &Run, text: &str) {
-    assert!(run.stdout.contains(text), "no {text:?} from {run}");
-}
-
 #[test]
 fn each_command_finds_the_odd_rank() {
     let folder = tempfile::tempdir().unwrap();
@@ -43,24 +34,24 @@ fn each_command_finds_the_odd_rank() {
     write_as_large(&folder.join("good"), true);
     write_as_large(&folder.join("bad"), false);
     let ask = |words: &str| {
-        let run = Command::new(TRACE).env_clear().current_dir(folder).args(words.split(' ')).run();
+        let run = ask_in(folder, words);
         assert_eq!(run.stderr, "", "no progress bar without a terminal");
         run
     };
     let odd = SIZE.odd_rank();
-    assert_says(&ask("explain good").expect_success(), "32 ranks on node[2-3]");
+    assert_mentions(&ask("explain good").expect_success().stdout, &["32 ranks on node[2-3]"]);
     let explained = ask("explain bad").expect_code(1);
-    assert_says(&explained, &format!("(rank {odd} on node3): /etc/site.sh:4 removed it"));
-    assert_says(&explained, "were left out");
-    assert_says(&ask("why SOLVER_LICENSE bad"), &format!("task (rank {odd} on node3)"));
-    assert_says(&ask("stalls bad"), &format!("straggler: rank {odd} "));
-    assert_says(&ask("tree bad"), &format!("[rank {odd}]  exited 1"));
-    assert_says(&ask("export --to html -o - bad"), &format!("(rank {odd} on node3)"));
+    assert_mentions(&explained.stdout, &[&format!("(rank {odd} on node3): /etc/site.sh:4 removed it")]);
+    assert_mentions(&explained.stdout, &["were left out"]);
+    assert_mentions(&ask("why SOLVER_LICENSE bad").stdout, &[&format!("task (rank {odd} on node3)")]);
+    assert_mentions(&ask("stalls bad").stdout, &[&format!("straggler: rank {odd} ")]);
+    assert_mentions(&ask("tree bad").stdout, &[&format!("[rank {odd}]  exited 1")]);
+    assert_mentions(&ask("export --to html -o - bad").stdout, &[&format!("(rank {odd} on node3)")]);
     let diff = ask("diff --json good bad").expect_code(1).json();
     let ranks = Vec::from_iter(support::list(&diff["differences"]).iter().map(|it| it["ranks"].to_string()));
     assert_eq!(ranks, [format!("[{odd}]"), format!("[{odd}]")], "the variable and the sleep: {diff:#}");
 
-    let mut terminal = pty::Pty::start(folder, &[TRACE, "tree", "bad"], (100, 40));
+    let mut terminal = support::pty::Pty::start(folder, &[TRACE, "tree", "bad"], (100, 40));
     terminal.wait_for("exited 1");
     assert!(String::from_utf8_lossy(&terminal.output).contains("trace: reading ["));
     assert!(!terminal.text().contains("reading"), "the bar stayed:\n{}", terminal.text());

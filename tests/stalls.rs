@@ -3,7 +3,9 @@
 mod support;
 
 use serde_json::Value;
-use support::{Launch, Scratch, User, assert_mentions, first_problem, fixture, list, problems};
+use support::{
+    Launch, Scratch, User, assert_healthy, assert_mentions, first_problem, fixture, list, problems,
+};
 
 const MPICH: &str = "mpiexec.mpich";
 const OPEN_MPI: &str =
@@ -41,11 +43,6 @@ fn both_ways(scratch: &Scratch, job: &str) -> [(Value, Value); 2] {
         scratch.isolated(User::Root, "sh").args(["-c", &command]).run().expect_success();
         (scratch.json(["stalls", "job.rec"]), scratch.json(["explain", "job.rec"]))
     })
-}
-
-#[track_caller]
-fn assert_healthy(explanation: &Value) {
-    assert!(problems(explanation).is_empty(), "{explanation:#}");
 }
 
 /// These seeds plant every kind of delay, and use every step.

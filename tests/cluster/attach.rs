@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Lab, Launch, Run, Running, Scratch, Tree, User, assert_mentions, problems};
+use crate::support::{Lab, Launch, Run, Running, Scratch, Tree, User, assert_healthy, assert_mentions};
 
 fn attach(lab: &Lab, scratch: &Scratch, daemon: &str, file: &str) -> Running {
     let pids = ["node1", "node2"].map(|node| lab.outside_pid(node, daemon));
@@ -18,8 +18,7 @@ fn assert_only_the_bad_run_blames_the_site_file(scenario: &str, daemon: &str) {
     };
     assert_mentions(&record("bad", 1).stderr, &["site.csh:2", "GMPI_SLAVE", "INTEL_LICENSE_FILE"]);
     record("good", 0);
-    let explanation = scratch.ask(["explain", "--json", "good"]).expect_success().json();
-    assert!(problems(&explanation).is_empty(), "{explanation:#}");
+    assert_healthy(&scratch.ask(["explain", "--json", "good"]).expect_success().json());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Lab, Launch, Scratch, TRACE, assert_mentions, problems};
+use crate::support::{Lab, Launch, Scratch, TRACE, assert_healthy, assert_mentions, problems};
 
 /// The bad run has this cause first and once, and the good run has no finding.
 #[track_caller]
@@ -11,8 +11,7 @@ fn check(scenario: &str, kind: &str, words: &[&str]) {
     lab.record(scenario, "good", &scratch.join("good"), &[TRACE]).expect_success();
     eprintln!("{}", lab.record(scenario, "bad", &scratch.join("bad"), &[TRACE]));
     drop(lab);
-    let healthy = scratch.json(["explain", "good"]);
-    assert!(problems(&healthy).is_empty(), "{healthy:#}");
+    assert_healthy(&scratch.json(["explain", "good"]));
     assert_only(&scratch.json(["explain", "bad"]), kind, words);
     scratch.ask(["explain", "--kind", kind]).expect_success();
 }

@@ -1,6 +1,6 @@
 //! What is lost or changed between two nodes, beside the same launch with the printed fix applied.
 
-use crate::support::{Lab, Launch, Run, Scratch, assert_mentions, first_problem, problems};
+use crate::support::{Lab, Launch, Run, Scratch, assert_healthy, assert_mentions, first_problem};
 
 /// Runs a script as alice on node1, recorded on both nodes.
 struct Job {
@@ -35,7 +35,7 @@ impl Job {
     #[track_caller]
     fn passes(&self, script: &str) -> String {
         let (run, explanation) = self.run(script);
-        assert!(problems(&explanation).is_empty(), "it is healthy, yet: {explanation:#}");
+        assert_healthy(&explanation);
         run.expect_success().stdout
     }
 }

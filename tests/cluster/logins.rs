@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Lab, Launch, Scratch, assert_blamed, assert_mentions, first_problem, list, problems};
+use crate::support::{
+    Lab, Launch, Scratch, assert_blamed, assert_healthy, assert_mentions, first_problem, list,
+};
 
 /// Records a command of root's on node1, with SOLVER_LICENSE set, as `job.trace` in the scratch folder.
 fn record(lab: &Lab, scratch: &Scratch, command: &[&str], code: i32) {
@@ -28,8 +30,7 @@ fn sudo_resets_the_environment() {
     assert_eq!(removal.map(|change| &change["file"]), Some(&Value::Null), "{story:#}");
 
     record(&lab, &scratch, &["sudo", "--preserve-env=SOLVER_LICENSE", "-u", "alice", &solver], 0);
-    let explanation = scratch.json(["explain", "job.trace"]);
-    assert!(problems(&explanation).is_empty(), "{explanation:#}");
+    assert_healthy(&scratch.json(["explain", "job.trace"]));
 }
 
 #[test]

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::files::assert_only;
 use crate::support::{
-    Lab, Run, Scratch, TRACE, TRIGGERS, Tree, assert_blamed, assert_mentions, first_problem, list, problems,
+    Lab, Run, Scratch, TRACE, TRIGGERS, Tree, assert_blamed, assert_healthy, assert_mentions, first_problem,
+    list, problems,
 };
 
 struct Scenario {
@@ -146,8 +147,7 @@ fn uneven_placement() {
     let recorded = scenario.record();
     let one_host = recorded.scratch.json(["explain", "tracepoint/node1.trace"]);
     assert_mentions(&first_problem(&one_host), &["node1 got 3 ranks on 4 granted slots", "HYDRA_HOST_FILE"]);
-    let one_host = recorded.scratch.json(["explain", "good/node1.trace"]);
-    assert!(problems(&one_host).is_empty(), "{one_host:#}");
+    assert_healthy(&recorded.scratch.json(["explain", "good/node1.trace"]));
     recorded.for_each_trigger(&["explain"], |answer| {
         let words = ["granted 4+2, placed 3+3", "HYDRA_HOST_FILE", "/etc/profile.d/mpich.sh:1"];
         assert_mentions(&first_problem(answer), &words);

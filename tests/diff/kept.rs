@@ -1,9 +1,7 @@
 //! The recordings and logs in `fixtures`.
 
-use std::process::Command;
-
 use crate::assert_first;
-use crate::support::{Launch, Run, TRACE, assert_mentions, fixture, list};
+use crate::support::{Run, ask_in, assert_mentions, fixture, list};
 
 const CAUSES: &[(&str, &str, &[&str])] = &[
     ("host-outside-grant", "file", &["/etc/profile.d/mpich.sh", "HYDRA_HOST_FILE"]),
@@ -24,12 +22,7 @@ const CAUSES: &[(&str, &str, &[&str])] = &[
 ];
 
 fn diff(arguments: &str) -> Run {
-    Command::new(TRACE)
-        .env_clear()
-        .current_dir(fixture("recordings"))
-        .arg("diff")
-        .args(arguments.split(' '))
-        .run()
+    ask_in(fixture("recordings"), &format!("diff {arguments}"))
 }
 
 #[test]

@@ -6,7 +6,6 @@ mod support;
 mod kept;
 mod live;
 mod properties;
-mod synthetic;
 
 use support::{Run, assert_mentions, list};
 

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use replay::diff::{Diff, Kind, Side, diff};
 use replay::graph::Builder;
 
-use crate::synthetic::{Plant, launch};
+use crate::support::synthetic::{Plant, launch};
 
 fn compare(seed: u64, ranks: u32, plant: Plant) -> Diff {
     let [good, bad] = [(2 * seed, Plant::Nothing), (2 * seed + 1, plant)].map(|(seed, plant)| {

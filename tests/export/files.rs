@@ -81,7 +81,7 @@ fn what_cannot_be_done_is_refused_and_leaves_no_file() {
         assert!(!scratch.join("out").exists());
     }
     assert_mentions(
-        &export(&scratch, "untimed --to html -o -").stdout,
+        &export(&scratch, "untimed --to html --all -o -").stdout,
         &["has no times", "No error or warning"],
     );
 }

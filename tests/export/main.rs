@@ -4,9 +4,6 @@ mod files;
 mod page;
 #[path = "../support/mod.rs"]
 mod support;
-#[allow(dead_code)]
-#[path = "../diff/synthetic.rs"]
-mod synthetic;
 mod tools;
 
 use support::{Launch, Run, Scratch, User, fixture};

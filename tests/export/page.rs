@@ -1,7 +1,7 @@
 //! The page, in Chromium and by its size.
 
+use crate::support::synthetic::{Plant, spread, write};
 use crate::support::{Launch, Scratch, User, assert_mentions, repository};
-use crate::synthetic::{Plant, spread, write};
 use crate::{export, record_hostile};
 
 /// `browser/page.test.js` has the cases.

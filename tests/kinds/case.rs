@@ -14,7 +14,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Launch, Run, Scratch, User, assert_mentions, problems};
+use crate::support::{Launch, Run, Scratch, User, assert_healthy, assert_mentions, problems};
 
 const RECORDING: &str = "case.trace";
 
@@ -100,9 +100,4 @@ pub fn assert_first(scratch: &Scratch, explanation: &Value, kind: &str, words: &
     assert_mentions(&problems[0].to_string(), words);
     scratch.ask(["explain", "--kind", kind]).expect_success();
     problems[0].clone()
-}
-
-#[track_caller]
-pub fn assert_healthy(explanation: &Value) {
-    assert!(problems(explanation).is_empty(), "it is healthy, yet: {explanation:#}");
 }

@@ -106,6 +106,22 @@ fn a_file_that_is_no_recording() {
 }
 
 #[test]
+fn no_message_can_steer_the_terminal() {
+    let scratch = Scratch::new();
+    let name = "a\x1b[2J\nb";
+    assert_refused(scratch.ask(["explain", name]), 2, &[r"a\u{1b}[2J\nb"]);
+    scratch.write("log", "execve(\"/a\", [\"a\"], []) = 0\n");
+    let run = scratch.ask(["export", "log", "--to", "dot", "-o", name]).expect_success();
+    assert!(run.stderr.contains(r"a\u{1b}") && !run.stderr.contains('\x1b'), "{run}");
+}
+
+#[test]
+fn a_time_that_no_clock_can_hold() {
+    let run = Scratch::new().ask(["--for", "1e19", "--", "true"]).expect_code(2);
+    assert_mentions(&run.stderr, &["more than ten years"]);
+}
+
+#[test]
 fn no_recording_in_the_folder() {
     assert_refused(Scratch::new().ask(["explain"]), 2, &["recording"]);
 }

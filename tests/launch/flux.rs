@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Launch, Scratch, Tree, User, assert_mentions, first_problem, problems};
+use crate::support::{Launch, Scratch, Tree, User, assert_healthy, assert_mentions, first_problem};
 
 fn record(options: &str, code: i32) -> Scratch {
     let scratch = Scratch::new();
@@ -23,7 +23,7 @@ fn record(options: &str, code: i32) -> Scratch {
 #[test]
 fn each_task_leads_to_flux_run() {
     let scratch = record("", 0);
-    assert!(problems(&scratch.json(["explain", "job.trace"])).is_empty());
+    assert_healthy(&scratch.json(["explain", "job.trace"]));
     let tree = Tree::new(scratch.json(["tree", "job.trace"]));
     assert_eq!(Vec::from_iter(tree.ranks().iter().filter_map(|rank| rank.rank)), [0, 1], "{tree:#?}");
     assert!(

@@ -1,6 +1,8 @@
 //! Which lost variable matters, and what lost it.
 
-use crate::support::{Launch, Scratch, User, assert_blamed, assert_mentions, first_problem, list, problems};
+use crate::support::{
+    Launch, Scratch, User, assert_blamed, assert_healthy, assert_mentions, first_problem, list, problems,
+};
 
 /// Records `job.sh` as the ordinary user, with these variables set.
 fn record(scratch: &Scratch, variables: &[String], script: &str, code: i32) {
@@ -9,12 +11,6 @@ fn record(scratch: &Scratch, variables: &[String], script: &str, code: i32) {
     // Only a breakpoint on getenv shows what a silent program wanted.
     trace.env_remove("TRACE_WITHOUT").envs(variables.iter().map(|name| (name, "1")));
     trace.args(["--force", "-o", "job.trace", "--", "./job.sh"]).run().expect_code(code);
-}
-
-#[track_caller]
-fn assert_healthy(scratch: &Scratch) {
-    let explanation = scratch.json(["explain", "job.trace"]);
-    assert!(problems(&explanation).is_empty(), "{explanation:#}");
 }
 
 #[test]
@@ -39,7 +35,7 @@ fn of_21_dropped_variables_the_one_asked_for_is_the_cause() {
     );
 
     record(&scratch, &names, "#!/bin/bash\nunset \"${!APP_@}\"\nAPP_M=1 ./needs\n", 0);
-    assert_healthy(&scratch);
+    assert_healthy(&scratch.json(["explain", "job.trace"]));
 }
 
 #[test]
@@ -52,7 +48,7 @@ fn env_drops_a_variable() {
         assert_mentions(&first_problem(&scratch.json(["explain", "job.trace"])), &["SOLVER_LICENSE", bad]);
 
         record(&scratch, &names, &format!("#!/bin/bash\ncd .\n{good} ./needs\n"), 0);
-        assert_healthy(&scratch);
+        assert_healthy(&scratch.json(["explain", "job.trace"]));
     }
 }
 
@@ -77,6 +73,6 @@ fn a_module_drops_a_variable() {
         assert_blamed(&changes, "SOLVER_LICENSE", "removed", "/job.sh", 5);
 
         record(&scratch, &names, &format!("{start}./needs\n"), 0);
-        assert_healthy(&scratch);
+        assert_healthy(&scratch.json(["explain", "job.trace"]));
     }
 }

@@ -6,8 +6,8 @@ use std::io::Write;
 use std::process::Stdio;
 
 use crate::support::{
-    Launch, Scratch, TRIGGERS, Tree, User, assert_blamed, assert_mentions, first_problem, problems, unpacked,
-    wait_until,
+    Launch, Scratch, TRIGGERS, Tree, User, assert_blamed, assert_healthy, assert_mentions, first_problem,
+    unpacked, wait_until,
 };
 
 /// The part that the stand-in's job cookies have in common.
@@ -65,8 +65,7 @@ fn each_task_of_two_healthy_jobs_leads_to_its_own_mpiexec() {
     let jobs = ["first", "second"];
     for trigger in TRIGGERS {
         assert_eq!(record(&scratch, trigger, &jobs), ["0\n", "0\n"]);
-        let explanation = scratch.json(["explain", "mom.trace"]);
-        assert!(problems(&explanation).is_empty(), "{explanation:#}");
+        assert_healthy(&scratch.json(["explain", "mom.trace"]));
 
         let tree = Tree::new(scratch.json(["tree", "mom.trace"]));
         for job in jobs {

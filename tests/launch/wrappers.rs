@@ -1,6 +1,6 @@
 //! An ordinary user's MPI job, with a wrapper script that drops a variable, in each shell.
 
-use crate::support::{Launch, Scratch, User, assert_blamed, assert_mentions, first_problem, problems};
+use crate::support::{Launch, Scratch, User, assert_blamed, assert_healthy, assert_mentions, first_problem};
 
 /// The third line of each is guilty. The others only look it.
 const BOURNE_SITE_FILE: &str = "# unset SOLVER_LICENSE
@@ -41,8 +41,7 @@ fn assert_the_wrapper_is_blamed(shell: &str) {
 
         scratch.write("site.rc", site.replace("\nunset", "\n# unset"));
         record("good.trace").expect_success();
-        let explanation = scratch.ask(["explain", "--json", "good.trace"]).expect_success().json();
-        assert!(problems(&explanation).is_empty(), "{explanation:#}");
+        assert_healthy(&scratch.ask(["explain", "--json", "good.trace"]).expect_success().json());
     }
 }
 

@@ -31,6 +31,11 @@ pub fn problems(explanation: &Value) -> Vec<&Value> {
     list(&explanation["findings"]).iter().filter(|finding| finding["severity"] != "note").collect()
 }
 
+#[track_caller]
+pub fn assert_healthy(explanation: &Value) {
+    assert!(problems(explanation).is_empty(), "it is healthy, yet: {explanation:#}");
+}
+
 /// The error or warning that `explain` lists first, as JSON text.
 #[track_caller]
 pub fn first_problem(explanation: &Value) -> String {

@@ -13,13 +13,17 @@
 mod answers;
 mod lab;
 mod process;
+pub mod pty;
 mod scratch;
+pub mod synthetic;
 pub mod tracing;
 mod tree;
 
 use std::path::{Path, PathBuf};
 
-pub use self::answers::{assert_blamed, assert_mentions, first_problem, list, problems, records, unpacked};
+pub use self::answers::{
+    assert_blamed, assert_healthy, assert_mentions, first_problem, list, problems, records, unpacked,
+};
 pub use self::lab::Lab;
 pub use self::process::{Launch, Run, Running, wait_until};
 pub use self::scratch::{ORDINARY_ID, Scratch, User};
@@ -38,4 +42,10 @@ pub fn repository(path: impl AsRef<Path>) -> PathBuf {
 
 pub fn fixture(path: impl AsRef<Path>) -> PathBuf {
     repository("fixtures").join(path)
+}
+
+/// Runs a reading command, whose words are parted by spaces, in a folder. It needs no root.
+#[track_caller]
+pub fn ask_in(folder: impl AsRef<Path>, words: &str) -> Run {
+    std::process::Command::new(TRACE).env_clear().current_dir(folder).args(words.split(' ')).run()
 }

@@ -6,9 +6,9 @@ use std::process::Command;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::pty::Pty;
-use crate::support::{Launch, TRACE, fixture};
-use crate::{SMALL, assert_has, selected, view};
+use crate::support::pty::Pty;
+use crate::support::{Launch, TRACE, assert_mentions, fixture};
+use crate::{SMALL, selected, view};
 
 const SMALL_LAUNCH: &str = "slow-dns-openmpi.good";
 
@@ -53,8 +53,8 @@ fn by_a_panic() {
     let mut pty = Pty::start(&fixture(""), &words, SMALL);
     assert_eq!(pty.wait_for_end().code(), Some(101));
     assert!(pty.is_restored());
-    assert_has(&String::from_utf8_lossy(&pty.output), &["\x1b[?1049h"]);
-    assert_has(&pty.text(), &["on purpose"]);
+    assert_mentions(&String::from_utf8_lossy(&pty.output), &["\x1b[?1049h"]);
+    assert_mentions(&pty.text(), &["on purpose"]);
 }
 
 /// Dash neither edits lines nor mends the terminal, so what is checked is the viewer's doing.
@@ -66,7 +66,7 @@ fn a_pipeline_is_suspended_and_resumed() {
     pty.send("cat pbs-bad.strace.zst | \"$TRACE\" view -\n");
     pty.wait_for_frame(0);
     pty.press("Enter");
-    assert_has(&selected(&pty), &["unsetenv"]);
+    assert_mentions(&selected(&pty), &["unsetenv"]);
     let before = pty.text();
     pty.send("\x1a");
     pty.wait_for("Stopped");
@@ -83,17 +83,17 @@ fn a_pipeline_is_suspended_and_resumed() {
 fn without_a_shell_to_return_to_it_goes_on() {
     let mut pty = view(SMALL_LAUNCH);
     pty.input("\x1a");
-    assert_has(&pty.text(), &["Findings"]);
+    assert_mentions(&pty.text(), &["Findings"]);
 }
 
 #[test]
 fn it_says_why_it_cannot_begin() {
     let run = Command::new(TRACE).arg("view").arg(fixture("recordings/openpbs.bad")).run().expect_code(2);
-    assert_has(&run.stderr, &["needs a terminal", "trace explain"]);
+    assert_mentions(&run.stderr, &["needs a terminal", "trace explain"]);
     assert_eq!(run.stdout, "");
 
     let mut pty = Pty::start(&fixture(""), &[TRACE, "view", "missing.trace"], SMALL);
     assert_eq!(pty.wait_for_end().code(), Some(2));
     assert!(pty.is_restored());
-    assert_has(&pty.text(), &["cannot read missing.trace"]);
+    assert_mentions(&pty.text(), &["cannot read missing.trace"]);
 }

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use crate::support::fixture;
-use crate::{assert_has, view_in};
+use crate::support::{assert_mentions, fixture};
+use crate::view_in;
 
 /// It sets the title, fills the clipboard, turns the text round, and is wide or no UTF-8.
 const NASTY: &str = r"\33]0;owned\7\33]52;c;eA==\7\302\2332J\342\200\256\346\274\242\345\255\227\377";
@@ -31,12 +31,12 @@ fn traced_text_stays_text() {
     let mut pty = view_in(folder.path(), "log", (140, 50));
     for tab in ["1", "2", "3", "4", "6"] {
         pty.press(tab);
-        assert_has(&pty.text(), &[SHOWN]);
+        assert_mentions(&pty.text(), &[SHOWN]);
     }
     pty.press("5");
-    assert_has(&pty.text(), &["no times"]);
+    assert_mentions(&pty.text(), &["no times"]);
     pty.press("2 Enter G");
-    assert_has(&pty.text(), &[&format!(r"{SHOWN}\xff"), "MY_TOKEN="]);
+    assert_mentions(&pty.text(), &[&format!(r"{SHOWN}\xff"), "MY_TOKEN="]);
     let output = String::from_utf8(pty.output.clone()).unwrap();
     for raw in ["\x1b]", "\x07", "\u{9b}", "\u{202e}", "hunter2"] {
         assert!(!output.contains(raw), "{raw:?}");

@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use crate::pty::Pty;
-use crate::support::{Launch, TRACE, fixture};
-use crate::synthetic::{Plant, save};
-use crate::{SMALL, assert_has, selected, view, view_in};
+use crate::support::pty::Pty;
+use crate::support::synthetic::{Plant, save};
+use crate::support::{Launch, TRACE, assert_mentions, fixture};
+use crate::{SMALL, selected, view, view_in};
 
 fn mouse(pty: &mut Pty, button: u8, text: &str) {
     let screen = pty.text();
@@ -18,11 +18,11 @@ fn mouse(pty: &mut Pty, button: u8, text: &str) {
 fn enter_goes_to_the_evidence_and_escape_comes_back() {
     let mut pty = view("openpbs.bad");
     let first = pty.text();
-    assert_has(&selected(&pty), &["error[variable-lost]"]);
+    assert_mentions(&selected(&pty), &["error[variable-lost]"]);
     pty.press("Enter");
-    assert_has(&selected(&pty), &["> 3 │", "unsetenv"]);
+    assert_mentions(&selected(&pty), &["> 3 │", "unsetenv"]);
     pty.press("Enter");
-    assert_has(&pty.text(), &["the story of GMPI_ID"]);
+    assert_mentions(&pty.text(), &["the story of GMPI_ID"]);
     pty.press("Esc Esc");
     assert_eq!(pty.text(), first);
 }
@@ -36,7 +36,7 @@ fn arrows_and_vi_keys_agree() {
     };
     let arrows = after("Tab Up Up Down Right Down Left");
     assert_eq!(arrows, after("2 kkj l j h"));
-    assert_has(&arrows, &["mpiexec node1:1755"]);
+    assert_mentions(&arrows, &["mpiexec node1:1755"]);
 }
 
 #[test]
@@ -49,22 +49,22 @@ fn a_search_moves_as_it_is_typed() {
     pty.press("Esc");
     assert_eq!(pty.text(), before);
     pty.press("/bin/true");
-    assert_has(&selected(&pty), &["pbsdsh"]);
+    assert_mentions(&selected(&pty), &["pbsdsh"]);
     pty.press("Enter /[rank Enter n");
-    assert_has(&selected(&pty), &["[rank 1]"]);
+    assert_mentions(&selected(&pty), &["[rank 1]"]);
     pty.press("N");
-    assert_has(&selected(&pty), &["[rank 0]"]);
+    assert_mentions(&selected(&pty), &["[rank 0]"]);
     pty.press("/nofile Enter");
-    assert_has(&selected(&pty), &["nofile"]);
+    assert_mentions(&selected(&pty), &["nofile"]);
     pty.press("/nowhere Enter");
-    assert_has(&pty.text(), &["nowhere is not in this tab"]);
+    assert_mentions(&pty.text(), &["nowhere is not in this tab"]);
 }
 
 #[test]
 fn time_goes_back_and_forth() {
     let mut pty = view("slow-dns-mpich.bad");
     pty.press("6 g [");
-    assert_has(&pty.text(), &["no earlier event", "after event 1 of"]);
+    assert_mentions(&pty.text(), &["no earlier event", "after event 1 of"]);
     pty.press("/for Space node1 Enter");
     let asked = selected(&pty);
     pty.press("]]]");
@@ -72,7 +72,7 @@ fn time_goes_back_and_forth() {
     pty.press("[[[");
     assert_eq!(selected(&pty), asked);
     pty.press("5");
-    assert_has(&pty.text(), &["last event: mpirun.mpich", "192.0.2.53"]);
+    assert_mentions(&pty.text(), &["last event: mpirun.mpich", "192.0.2.53"]);
 }
 
 #[test]
@@ -80,9 +80,9 @@ fn a_process_shows_its_sockets_limits_and_last_words() {
     let mut pty = view_in(&fixture("recordings"), "openpbs.bad", (120, 100));
     pty.press("2 Enter");
     let words = ["MPI start-up failed", "against tcsh", "removed  GMPI_ID", "argv", "nofile", "descriptors"];
-    assert_has(&pty.text(), &words);
+    assert_mentions(&pty.text(), &words);
     pty.press("Left k");
-    assert_has(&pty.text(), &["sockets", "127.0.0.1:15003 (pbs_mom"]);
+    assert_mentions(&pty.text(), &["sockets", "127.0.0.1:15003 (pbs_mom"]);
 }
 
 #[test]
@@ -90,12 +90,12 @@ fn the_mouse_selects_enters_and_scrolls() {
     let mut pty = view("openpbs.bad");
     mouse(&mut pty, 0, "Variables");
     mouse(&mut pty, 0, "GMPI_SLAVE");
-    assert_has(&pty.text(), &["the story of GMPI_SLAVE"]);
+    assert_mentions(&pty.text(), &["the story of GMPI_SLAVE"]);
     mouse(&mut pty, 65, "GMPI_SLAVE");
-    assert_has(&pty.text(), &[" 4-"]);
+    assert_mentions(&pty.text(), &[" 4-"]);
     mouse(&mut pty, 0, "Findings");
     mouse(&mut pty, 0, "error[");
-    assert_has(&selected(&pty), &["> 3 │", "unsetenv"]);
+    assert_mentions(&selected(&pty), &["> 3 │", "unsetenv"]);
 }
 
 #[test]
@@ -103,16 +103,16 @@ fn the_copied_command_runs_the_guilty_shell() {
     let command = "trace replay --run --process node1:1757/tcsh openpbs.bad";
     let mut pty = view("openpbs.bad");
     pty.press("c");
-    assert_has(&pty.text(), &[command]);
+    assert_mentions(&pty.text(), &[command]);
     let encoded = Command::new("sh").args(["-c", "printf %s \"$0\" | base64 -w0", command]).run().stdout;
-    assert_has(&String::from_utf8_lossy(&pty.output), &[&format!("\x1b]52;c;{encoded}")]);
+    assert_mentions(&String::from_utf8_lossy(&pty.output), &[&format!("\x1b]52;c;{encoded}")]);
     pty.send("q");
     assert!(pty.wait_for_end().success());
     assert_eq!(pty.text().trim(), command);
 
     let without_running = command.split(' ').skip(1).filter(|&word| word != "--run");
     let script = Command::new(TRACE).args(without_running).current_dir(fixture("recordings")).run();
-    assert_has(&script.expect_success().stdout, &["Re-creates", "tcsh", "GMPI_ID=0"]);
+    assert_mentions(&script.expect_success().stdout, &["Re-creates", "tcsh", "GMPI_ID=0"]);
 }
 
 #[test]
@@ -122,12 +122,12 @@ fn folded_ranks_open() {
     let mut pty = view_in(folder.path(), "job", SMALL);
     pty.press("2 jjj");
     let folded = pty.text();
-    assert_has(&selected(&pty), &["[ranks 0-199]", "[+]"]);
+    assert_mentions(&selected(&pty), &["[ranks 0-199]", "[+]"]);
     pty.press("Space j");
-    assert_has(&selected(&pty), &["[rank 1]"]);
+    assert_mentions(&selected(&pty), &["[rank 1]"]);
     pty.press("Left");
     assert_eq!(pty.text(), folded);
     pty.press("/rank:170 Enter");
-    assert_has(&selected(&pty), &["[rank 170]"]);
-    assert_has(&pty.text(), &["PMI_RANK = 170"]);
+    assert_mentions(&selected(&pty), &["[rank 170]"]);
+    assert_mentions(&pty.text(), &["PMI_RANK = 170"]);
 }

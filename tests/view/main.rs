@@ -5,17 +5,13 @@ mod endings;
 mod hostile;
 mod keys;
 mod plain_text;
-mod pty;
 mod screens;
 #[path = "../support/mod.rs"]
 mod support;
-#[allow(dead_code)]
-#[path = "../diff/synthetic.rs"]
-mod synthetic;
 
 use std::path::Path;
 
-use pty::Pty;
+use support::pty::Pty;
 use support::{TRACE, fixture};
 
 const SMALL: (u16, u16) = (80, 24);
@@ -36,11 +32,4 @@ fn view(arguments: &str) -> Pty {
 /// The lines that the cursor of the active pane is on.
 fn selected(pty: &Pty) -> String {
     pty.text().lines().filter(|line| line.starts_with('▌')).collect()
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in:\n{text}");
-    }
 }

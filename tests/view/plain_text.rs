@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use crate::pty::Pty;
-use crate::support::{Launch, TRACE, fixture};
-use crate::{SMALL, assert_has};
+use crate::SMALL;
+use crate::support::pty::Pty;
+use crate::support::{Launch, TRACE, assert_mentions, fixture};
 
 fn on_terminal(settings: &[&str], command: &str, size: (u16, u16)) -> Pty {
     let words: Vec<&str> = settings.iter().copied().chain([TRACE]).chain(command.split(' ')).collect();
@@ -51,6 +51,6 @@ fn a_long_answer_goes_to_the_pager() {
         assert_eq!(pty.wait_for_end().code(), Some(1));
         pty.text()
     };
-    assert_has(&shown("PAGER=sed -n '1s/.*variable-lost.*/paged/p'"), &["paged"]);
-    assert_has(&shown("PAGER=/no/such/pager"), &["next: trace"]);
+    assert_mentions(&shown("PAGER=sed -n '1s/.*variable-lost.*/paged/p'"), &["paged"]);
+    assert_mentions(&shown("PAGER=/no/such/pager"), &["next: trace"]);
 }

@@ -2,9 +2,9 @@
 
 use vt100::Color;
 
-use crate::pty::Pty;
-use crate::support::{TRACE, fixture};
-use crate::{SMALL, assert_has, view, view_in};
+use crate::support::pty::Pty;
+use crate::support::{TRACE, assert_mentions, fixture};
+use crate::{SMALL, view, view_in};
 
 /// The screen after each of these groups of keys.
 fn tour(mut pty: Pty, steps: &[&str]) -> String {
@@ -54,9 +54,9 @@ fn a_comparison() {
 #[test]
 fn a_healthy_launch() {
     let mut pty = view("openpbs.good --against openpbs.good");
-    assert_has(&pty.text(), &["no difference that matters"]);
+    assert_mentions(&pty.text(), &["no difference that matters"]);
     pty.press("1");
-    assert_has(&pty.text(), &["no error or warning found"]);
+    assert_mentions(&pty.text(), &["no error or warning found"]);
 }
 
 #[test]

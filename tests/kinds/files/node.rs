@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::case::{Case, assert_first, assert_healthy};
-use crate::support::{Launch, Run, User, wait_until};
+use crate::case::{Case, assert_first};
+use crate::support::{Launch, Run, User, assert_healthy, wait_until};
 
 impl Case {
     /// Records a launch after root has prepared a mount namespace for it.

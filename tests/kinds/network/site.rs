@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::case::{assert_first, assert_healthy};
-use crate::support::{Lab, Launch, Run, Scratch, fixture, problems};
+use crate::case::assert_first;
+use crate::support::{Lab, Launch, Run, Scratch, assert_healthy, fixture, problems};
 
 pub const HYDRA: &str = "mpiexec.mpich -hosts node1,node2 -n 2";
 pub const OPEN_MPI: &str = "mpirun.openmpi --oversubscribe --mca pml ob1 --mca btl tcp,self";

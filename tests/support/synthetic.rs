@@ -154,7 +154,6 @@ pub fn spread(seed: u64, ranks: u32, plant: Plant, has_nodes: bool) -> (Header, 
     (Header { host: Some("head".to_owned()), ..Header::default() }, launch.records)
 }
 
-#[allow(dead_code)]
 pub fn save(path: &Path, seed: u64, ranks: u32, plant: Plant) {
     write(path, launch(seed, ranks, plant));
 }
