@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::graph::{Graph, ImageId};
-use crate::words::{grouped, shortened, some_of, text};
+use crate::group::grouped;
+use crate::words::{shortened, some_of, text};
 
 #[derive(Serialize, JsonSchema)]
 pub struct ArgumentChange {

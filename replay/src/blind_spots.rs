@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::graph::{Graph, ImageId};
-use crate::words::{counted, grouped, hosts, text};
+use crate::group::grouped;
+use crate::words::{counted, hosts, text};
 
 #[derive(Serialize, JsonSchema)]
 pub struct BlindSpot {

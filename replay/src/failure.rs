@@ -5,11 +5,10 @@ use launchers::Role;
 use recording::{CgroupLimit, Crash, Event, Exit, Micros, Resource, file_name, signal_name};
 
 use crate::graph::{Graph, ImageId};
-use crate::words::text;
+use crate::stderr::{last_words, said};
 
 /// Hosts' clocks differ, and a crash is more often a cause than an effect.
 const HEAD_START_OF_CRASH: Micros = 250_000;
-const LAST_LINES: usize = 3;
 
 /// The images at which failures began, the likeliest first cause first. Empty if nothing failed.
 pub fn failures(graph: &Graph) -> Vec<ImageId> {
@@ -35,9 +34,7 @@ fn is_consequence(graph: &Graph, image: ImageId) -> bool {
         Event::Signal { number, .. } if signal_name(number) == "SIGTERM" => Some(true),
         _ => None,
     });
-    let says = |phrases: &[&str]| {
-        stderr(graph, image).any(|(line, _)| phrases.iter().any(|it| line.contains_str(it)))
-    };
+    let says = |phrases: &[&str]| said(graph, image, phrases).is_some();
     // A rank that asks its launcher to abort is killed with the rest.
     let is_killed = was_ended(graph, image)
         && memory_kill(graph, image).is_none()
@@ -88,22 +85,12 @@ pub fn crash(graph: &Graph, image: ImageId) -> Option<(i32, Option<&Crash>)> {
             _ => None,
         })
     };
-    let tells_of_it = || {
-        stderr(graph, image)
-            .any(|(line, _)| ["signal", "Signal", "SIG"].iter().any(|it| line.contains_str(it)))
-    };
+    let tells_of_it = || said(graph, image, &["signal", "Signal", "SIG"]).is_some();
     match graph.exit(image)? {
         Exit::Signal(number) if is_crash(number) => Some((number, details)),
         Exit::Code(0) => None,
         _ => caught().filter(|_| tells_of_it()).map(|number| (number, details)),
     }
-}
-
-/// As evidence.
-pub fn crash_site(crash: &Crash) -> String {
-    let code = crash.code_in.as_ref().map(|file| format!(", by code in {}", text(file))).unwrap_or_default();
-    let mapped = crash.mapped.as_ref().map(|file| format!(" in {}", text(file))).unwrap_or_default();
-    format!("the fault was at address {:#x}{mapped}{code}", crash.address)
 }
 
 /// The limit on memory for which the kernel killed it.
@@ -258,50 +245,4 @@ pub fn status(graph: &Graph, image: ImageId) -> Option<i32> {
         Exit::Code(code) => code,
         Exit::Signal(number) => number.saturating_add(128),
     })
-}
-
-/// The line of its stderr that most likely says what is wrong: a traceback's last, else the first
-/// that sounds like an error, else the first.
-pub fn complaint(graph: &Graph, image: ImageId) -> Option<(&[u8], Option<u64>)> {
-    let lines = || stderr(graph, image).filter(|(line, _)| !line.starts_with(b"+"));
-    if lines().any(|(line, _)| line.starts_with(b"Traceback")) {
-        return lines().last();
-    }
-    // Open MPI writes paragraphs between rules.
-    if graph
-        .events(image)
-        .find_map(|it| if let Event::Stderr { text } = it { Some(text) } else { None })?
-        .starts_with(b"-----")
-    {
-        return lines().next();
-    }
-    let is_error = |line: &[u8]| {
-        let line = line.to_ascii_lowercase();
-        let words =
-            ["error", "fatal", "fail", "abort", "cannot", "could not", "unable", "signal", "not found"];
-        words.iter().any(|word| line.contains_str(word)) && !line.contains_str("warning")
-    };
-    lines()
-        .find(|(line, _)| is_error(line))
-        .or_else(|| lines().next())
-        .or_else(|| stderr(graph, image).last())
-}
-
-/// The last lines of its stderr, without what a library adds as it aborts.
-pub fn last_words(graph: &Graph, image: ImageId) -> Vec<&[u8]> {
-    let own = stderr(graph, image).map(|(line, _)| line).take_while(|line| !launchers::begins_abort(line));
-    let mut lines: Vec<&[u8]> = own.filter(|line| !line.starts_with(b"+")).collect();
-    let is_traceback = lines.iter().any(|line| line.starts_with(b"Traceback"));
-    lines.drain(..lines.len().saturating_sub(if is_traceback { 1 } else { LAST_LINES }));
-    lines
-}
-
-/// The lines that an image wrote to stderr, each with its line in a log.
-pub fn stderr(graph: &Graph, image: ImageId) -> impl Iterator<Item = (&[u8], Option<u64>)> {
-    let texts = graph.records(image).filter_map(|record| match &record.event {
-        Event::Stderr { text } => Some((text, record.line)),
-        _ => None,
-    });
-    let lines = texts.flat_map(|(text, log_line)| text.lines().map(move |line| (line.trim(), log_line)));
-    lines.filter(|(line, _)| line.iter().any(|byte| !b" -=*".contains(byte)))
 }

@@ -6,8 +6,10 @@ use recording::Bytes;
 use rustc_hash::FxHashSet;
 
 use crate::graph::{Graph, ImageId};
-use crate::variables::{Action, Difference, Origin, Origins, differences, is_routine, last_differences};
-use crate::words::grouped;
+use crate::group::grouped;
+use crate::variables::{
+    Action, Difference, Origin, Origins, differences, is_routine, last_differences, value_of,
+};
 
 const MOST_GRIDS: usize = 4;
 /// The first step stays, and then the last ones.
@@ -67,10 +69,7 @@ pub struct Focus {
 
 /// One for each focus, then one for each other way that ranks came, the rarest first.
 pub fn grids(graph: &Graph, focuses: &[Focus]) -> Vec<Grid> {
-    let mut ends: Vec<ImageId> = graph.ranks().map(|rank| rank.application).collect();
-    if ends.is_empty() {
-        ends.extend(graph.tops().map(|top| graph.application(top)).filter(|&end| graph[end].role.is_none()));
-    }
+    let ends = graph.workers();
     let mut seen = FxHashSet::default();
     let mut unseen = |images: &[ImageId]| {
         Vec::from_iter(
@@ -91,7 +90,7 @@ pub fn grids(graph: &Graph, focuses: &[Focus]) -> Vec<Grid> {
 }
 
 fn grid(graph: &Graph, end: ImageId, blamed: &FxHashSet<&[u8]>, origins: &mut Origins<'_>) -> Grid {
-    let path = std::iter::successors(Some(end), |&image| graph[image].heir_of).take(MOST_STEPS);
+    let path = graph.heritage(end).take(MOST_STEPS);
     let mut steps: Vec<_> = path.map(|image| (image, false, differences(graph, image))).collect();
     steps.reverse();
     steps.extend(Some((end, true, last_differences(graph, end))).filter(|step| !step.2.is_empty()));
@@ -119,8 +118,7 @@ fn grid(graph: &Graph, end: ImageId, blamed: &FxHashSet<&[u8]>, origins: &mut Or
         };
         for (difference, origin) in differences.iter().zip(found) {
             let row = cells.entry(difference.name).or_insert_with(|| vec![Cell::Absent; steps.len()]);
-            let value =
-                difference.new.map(|new| if new.cut { Bytes::cut(new.value) } else { new.value.into() });
+            let value = difference.new.map(value_of);
             row[at..].fill(if value.is_some() { Cell::Kept } else { Cell::Absent });
             row[at] = Cell::Touched(difference.action(), value, Box::new(origin));
         }

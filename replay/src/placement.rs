@@ -1,5 +1,7 @@
 //! The slots that a scheduler granted, beside the ranks that a launcher placed.
 
+use std::collections::BTreeSet;
+
 use launchers::{ALL, Grant};
 use recording::{Bytes, Event, SourceKind};
 use rustc_hash::FxHashMap;
@@ -7,7 +9,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::graph::{Graph, ImageId, Rank};
-use crate::words::{grouped, text};
+use crate::group::grouped;
+use crate::words::text;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Placement {
@@ -43,14 +46,14 @@ pub fn placements(graph: &Graph) -> Vec<Placement> {
     if worlds.is_empty() {
         return Vec::new();
     }
-    let (grants, states) = (Grants::new(graph), crate::show::affinities(graph));
+    let (grants, states) = (Grants::new(graph), graph.affinities());
     let place = |ranks: &Vec<Rank>| {
         let launcher = graph[ranks[0].start].launcher?;
         let grant = grants.of(launcher);
         let mut hosts = tally(graph, &grant, ranks, &states);
         hosts.iter_mut().for_each(|host| host.granted = host.granted.or((!grant.is_empty()).then_some(0)));
         let choice = host_choice(graph, launcher);
-        let are_named = ranks.iter().all(|rank| graph.host(graph.process_of(rank.start)).is_some());
+        let are_named = ranks.iter().all(|rank| graph.host_of(rank.start).is_some());
         Some(Placement {
             process: graph.process_of(launcher).id.clone(),
             summary: summary(&hosts),
@@ -141,7 +144,7 @@ fn steering_files(graph: &Graph) -> FxHashMap<&[u8], Vec<u8>> {
 
 fn tally(graph: &Graph, grant: &[Grant], ranks: &[Rank], affinities: &[Option<&str>]) -> Vec<HostPlacement> {
     let granted = grant.iter().map(|grant| (text(&grant.host), Some(grant.slots), None));
-    let host_of = |rank: &Rank| graph.host(graph.process_of(rank.start)).unwrap_or("unknown host").to_owned();
+    let host_of = |rank: &Rank| graph.host_of(rank.start).unwrap_or("unknown host").to_owned();
     let placed = ranks.iter().map(|rank| (host_of(rank), None, Some(rank)));
     let host = |entries: Vec<(String, Option<u32>, Option<&Rank>)>| {
         let mut ranks: Vec<&Rank> = entries.iter().filter_map(|&(.., rank)| rank).collect();
@@ -178,4 +181,14 @@ fn sum(counts: Vec<usize>) -> String {
         terms.splice(MOST_TERMS.., ["…".to_owned()]);
     }
     terms.join("+")
+}
+
+/// Expands `0-3,8`.
+pub(crate) fn cpus_in(list: &str) -> BTreeSet<u32> {
+    const MOST_CPUS: u32 = 1 << 14;
+    let runs = list.split(',').take(MOST_CPUS as usize).filter_map(|run| {
+        let (first, last) = run.split_once('-').unwrap_or((run, run));
+        Some(first.parse().ok()?..=last.parse::<u32>().ok()?.min(MOST_CPUS))
+    });
+    runs.flatten().take(MOST_CPUS as usize).collect()
 }

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use crate::blind_spots::{self, BlindSpot};
 use crate::graph::{Endpoint, Graph, ImageId, ProcessIndex, Side};
-use crate::words::{grouped, text};
+use crate::group::{distinct, grouped};
+use crate::net::{FIRST_EPHEMERAL_PORT, address, is_routine_probe};
+use crate::words::owner;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Sockets {
@@ -68,24 +70,6 @@ pub struct Folded<'a> {
     pub is_routine: bool,
 }
 
-pub fn address(address: &Address) -> String {
-    match address {
-        Address::Inet(address) => address.to_string(),
-        Address::Unix(path) => text(path),
-    }
-}
-
-/// The caches that libc tries, the system log, and the X displays that hwloc looks for.
-pub fn is_routine_probe(peer: &str) -> bool {
-    let display = ["127.0.0.1:60", "[::1]:60"]
-        .iter()
-        .any(|start| peer.strip_prefix(start).is_some_and(|rest| rest.len() == 2));
-    display
-        || ["/nscd/", "/.X11-unix/", "/dev/log", "/run/systemd/", "/sss/pipes/"]
-            .iter()
-            .any(|part| peer.contains(part))
-}
-
 pub fn sockets(graph: &Graph) -> Sockets {
     Sockets { blind_spots: blind_spots::find(graph), ..among(graph, |image| graph.position(image).is_some()) }
 }
@@ -131,12 +115,7 @@ fn socket(graph: &Graph, endpoint: &Endpoint, caller: Option<usize>) -> Option<S
     let local = endpoint.local.as_ref().or_else(|| graph.endpoints[endpoint.listener?].local.as_ref());
     let other =
         endpoint.far_end.or(caller.filter(|_| state == State::Accepted)).map(|at| graph.endpoints[at].image);
-    let owner = || {
-        endpoint
-            .owner
-            .as_ref()
-            .map(|owner| format!("{} {}", owner.name.as_deref().map_or("process".into(), text), owner.pid))
-    };
+
     Some(Socket {
         process: graph.process_of(endpoint.image).id.clone(),
         state,
@@ -149,7 +128,7 @@ fn socket(graph: &Graph, endpoint: &Endpoint, caller: Option<usize>) -> Option<S
         peer: endpoint.peer.as_ref().map(address),
         error: endpoint.error.clone().filter(|_| state == State::Failed),
         peer_process: other.map(|other| graph.process_of(other).id.clone()),
-        peer_name: other.map(|other| graph.label(other)).or_else(owner),
+        peer_name: other.map(|other| graph.label(other)).or_else(|| endpoint.owner.as_ref().map(owner)),
         log_line: endpoint.log_line,
         image: endpoint.image,
     })
@@ -172,7 +151,8 @@ impl Sockets {
     /// Failures first.
     pub fn folded(&self, graph: &Graph) -> Vec<Folded<'_>> {
         let alike = grouped(&self.sockets, |socket| {
-            let is_chosen_by_kernel = |port: &str| port.parse().is_ok_and(|port: u16| port >= 32768);
+            let is_chosen_by_kernel =
+                |port: &str| port.parse().is_ok_and(|port: u16| port >= FIRST_EPHEMERAL_PORT);
             let service = match socket.address().rsplit_once(':') {
                 Some((_, port)) if is_chosen_by_kernel(port) && socket.state != State::Failed => "",
                 _ => socket.address(),
@@ -180,26 +160,13 @@ impl Sockets {
             let peer = socket.peer_name.as_ref().and_then(|name| name.split(' ').next());
             (graph[socket.image].name(), socket.state, socket.protocol, &socket.error, service, peer)
         });
-        let fold = |alike: Vec<&'_ Socket>| {
-            (
-                who(graph, alike.iter().map(|socket| socket.image)),
-                grouped(&alike, |socket| socket.address()).len(),
-            )
-        };
-        let mut folded: Vec<Folded<'_>> = alike
-            .into_iter()
-            .map(|alike| {
-                let (first, count) = (alike[0], alike.len());
-                let (who, addresses) = fold(alike);
-                Folded {
-                    who,
-                    first,
-                    count,
-                    addresses,
-                    is_routine: first.state == State::Failed && is_routine_probe(first.address()),
-                }
-            })
-            .collect();
+        let mut folded = Vec::from_iter(alike.iter().map(|alike| Folded {
+            who: who(graph, alike.iter().map(|socket| socket.image)),
+            first: alike[0],
+            count: alike.len(),
+            addresses: distinct(alike.iter().map(|socket| socket.address())).len(),
+            is_routine: alike[0].state == State::Failed && is_routine_probe(alike[0].address()),
+        }));
         folded.sort_by_key(|folded| folded.first.state);
         folded
     }

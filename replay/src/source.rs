@@ -1,19 +1,47 @@
 //! The recorded text of scripts, start-up files and host files, to show a line in its file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use recording::{Bytes, Event, Source, SourceKind};
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use crate::diff::Difference;
 use crate::graph::{Graph, ImageId};
-use crate::variables::Location;
+use crate::words::text;
 
 /// How many readings of one file are compared with a line's text.
 const MOST_TRIED: usize = 64;
-/// How many equal lines show on each side of one that differs.
-const CONTEXT: usize = 2;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct Location {
+    /// Null where no file did it.
+    pub file: Option<Bytes>,
+    pub line: Option<u32>,
+    /// Instead of `line`: the first and last line that it may be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<(u32, u32)>,
+    /// The text of the line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<Bytes>,
+}
+
+impl Location {
+    pub(crate) fn at(file: &[u8], line: u32, text: &[u8]) -> Self {
+        Self { file: Some(file.into()), line: Some(line), range: None, text: Some(text.into()) }
+    }
+
+    /// `site.csh:2`; none where no file did it.
+    pub fn brief(&self) -> Option<String> {
+        let file = text(self.file.as_ref()?);
+        Some(match (self.line, self.range) {
+            (Some(line), _) => format!("{file}:{line}"),
+            (None, Some((first, last))) => format!("{file}:{first}-{last}"),
+            (None, None) => file,
+        })
+    }
+}
 
 #[derive(Clone)]
 pub struct SourceLine {
@@ -95,6 +123,25 @@ pub fn lines_read(graph: &Graph, reader: ImageId, path: &[u8]) -> Vec<SourceLine
     Reading { reader, pieces: pieces.collect() }.lines(graph)
 }
 
+/// A piece of a script: its file, the number of its first line, and its text.
+pub(crate) type Piece<'a> = (&'a Bytes, u32, &'a Bytes);
+
+pub(crate) fn script_pieces(graph: &Graph, shell: ImageId) -> impl DoubleEndedIterator<Item = Piece<'_>> {
+    graph.events(shell).filter_map(move |event| match event {
+        Event::Source(source) if source.kind == SourceKind::Script => {
+            Some((&source.path, source.first_line, graph.input_of(shell).tables.text(source.text)?))
+        }
+        _ => None,
+    })
+}
+
+/// With their line ends.
+pub(crate) fn script_lines(graph: &Graph, shell: ImageId) -> impl Iterator<Item = (&Bytes, u32, &[u8])> {
+    script_pieces(graph, shell).flat_map(|(file, first, text)| {
+        (first..=u32::MAX).zip(text.lines_with_terminator()).map(move |(number, line)| (file, number, line))
+    })
+}
+
 impl Reading<'_> {
     fn lines(&self, graph: &Graph) -> Vec<SourceLine> {
         let tables = &graph.input_of(self.reader).tables;
@@ -108,44 +155,4 @@ impl Reading<'_> {
         }
         lines
     }
-}
-
-/// A row of two files that are shown beside each other.
-pub struct SideBySide {
-    pub good: Option<SourceLine>,
-    pub bad: Option<SourceLine>,
-    pub differs: bool,
-    /// Equal lines were left out before it.
-    pub follows_gap: bool,
-}
-
-/// The lines in which a file differs, with their neighbours where both sides have the file.
-pub fn side_by_side(difference: &Difference, good: &Sources<'_>, bad: &Sources<'_>) -> Vec<SideBySide> {
-    let file = |sources: &Sources<'_>, path: &Option<Bytes>, process: &str| {
-        sources.file(&Location { file: path.clone(), ..Location::default() }, Some(process))
-    };
-    let files = file(good, &difference.good, &difference.good_process)
-        .zip(file(bad, &difference.bad, &difference.process))
-        .filter(|_| !difference.lines.is_empty());
-    let side = |file: Vec<SourceLine>, added: bool| {
-        let mut lines: BTreeMap<u32, _> = file.into_iter().map(|it| (it.number, (it.text, false))).collect();
-        let changed = difference.lines.iter().filter(|line| line.added == added);
-        lines.extend(changed.map(|line| (line.number, (line.text.clone(), true))));
-        lines.into_iter().map(|(number, (text, differs))| (SourceLine { number, text }, differs)).peekable()
-    };
-    let (good, bad) = files.unwrap_or_default();
-    let (mut good, mut bad) = (side(good, false), side(bad, true));
-    let mut rows = Vec::new();
-    while good.peek().is_some() || bad.peek().is_some() {
-        let differs = good.peek().into_iter().chain(bad.peek()).any(|(_, differs)| *differs);
-        let [good, bad] = [&mut good, &mut bad].map(|side| side.next_if(|it| it.1 == differs).map(|it| it.0));
-        rows.push(SideBySide { good, bad, differs, follows_gap: false });
-    }
-    let is_near = |at: usize| {
-        rows[at.saturating_sub(CONTEXT)..].iter().take(at.min(CONTEXT) + 1 + CONTEXT).any(|it| it.differs)
-    };
-    let shown: Vec<bool> = (0..rows.len()).map(is_near).collect();
-    let with_gap =
-        |(at, row): (usize, SideBySide)| SideBySide { follows_gap: at > 0 && !shown[at - 1], ..row };
-    rows.into_iter().enumerate().filter(|&(at, _)| shown[at]).map(with_gap).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
 use launchers::Role;
-use recording::{Exit, ShellInput, file_name, signal_name};
+use recording::{Exit, Micros, Owner, ShellInput, file_name, signal_name};
 
 use crate::graph::{Graph, ImageId};
 
@@ -34,23 +34,32 @@ pub fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
     }
 }
 
-/// The items with equal keys together, in the order in which each key first comes.
-pub fn grouped<T, K: std::hash::Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), rustc_hash::FxHashMap::default());
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(item);
-    }
-    groups
-}
-
 pub fn counted(count: usize, noun: &str) -> String {
     let plural = if noun.ends_with('s') { "es" } else { "s" };
     format!("{count} {noun}{}", if count == 1 { "" } else { plural })
+}
+
+pub fn seconds(micros: Micros) -> f64 {
+    micros as f64 / 1e6
+}
+
+/// `5.01 s`.
+pub fn duration(seconds: f64) -> String {
+    format!("{seconds:.*} s", if seconds < 99.995 { 2 } else { 0 })
+}
+
+/// `64 KiB`.
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let unit = units
+        .into_iter()
+        .find(|(bits, _)| bytes >> bits >= 10 || bytes.trailing_zeros().min(63) >= *bits && bytes > 0);
+    unit.map_or(format!("{bytes} bytes"), |(bits, unit)| format!("{} {unit}", bytes >> bits))
+}
+
+/// `sshd 812`.
+pub fn owner(owner: &Owner) -> String {
+    format!("{} {}", owner.name.as_deref().map_or("process".to_owned(), text), owner.pid)
 }
 
 pub fn ending(exit: Exit) -> String {
@@ -150,14 +159,14 @@ impl Graph {
 
     /// ` on node[1-2]`, where there is more than one host to tell apart.
     pub fn on_hosts(&self, images: &[ImageId]) -> String {
-        let hosts = hosts(images.iter().filter_map(|&image| self.host(self.process_of(image))));
+        let hosts = hosts(images.iter().filter_map(|&image| self.host_of(image)));
         if self.has_many_hosts() && !hosts.is_empty() { format!(" on {hosts}") } else { String::new() }
     }
 
     /// `app (ranks 0-3 on node[1-2])`, for images that fared alike.
     pub fn group_label(&self, images: &[ImageId]) -> String {
         let Some(&first) = images.first() else { return String::new() };
-        match ranks(images.iter().filter_map(|&image| Some(self[image].rank?.number))) {
+        match ranks(self.rank_numbers(images)) {
             Some(ranks) => format!("{} ({ranks}{})", self.name(first), self.on_hosts(images)),
             None if images.len() > 1 => {
                 format!("{} ({} times{})", self.name(first), images.len(), self.on_hosts(images))

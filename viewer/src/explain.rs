@@ -2,7 +2,8 @@
 
 use replay::Certainty;
 use replay::findings::{Explanation, Finding, Severity};
-use replay::variables::{Location, Origin};
+use replay::source::Location;
+use replay::variables::Origin;
 use replay::words::{counted, some_of};
 
 use crate::page::{BLUE, BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, bytes};

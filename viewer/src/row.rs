@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anstyle::Style;
 use recording::Bytes;
-use replay::variables::Location;
+use replay::source::Location;
 use unicode_width::UnicodeWidthStr;
 
 use crate::page::escaped;

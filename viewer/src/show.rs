@@ -3,7 +3,7 @@
 use recording::Limit;
 use replay::plan::name_of;
 use replay::show::Show;
-use replay::variables::Location;
+use replay::source::Location;
 use replay::words::some_of;
 
 use crate::page::{BOLD, PLAIN, Page, bytes, command};

@@ -1,7 +1,7 @@
 //! Where the time of a start went, or who waits for whom.
 
-use replay::stalls::{Milestones, Phase, Stalls, StartUp, duration};
-use replay::words::counted;
+use replay::stalls::{Milestones, Phase, Stalls, StartUp};
+use replay::words::{counted, duration};
 
 use crate::page::{BLUE, BOLD, DIM, PLAIN, Page, RED};
 use crate::row::Link;

@@ -1,9 +1,10 @@
 //! The launch, drawn like `ps f`.
 
 use replay::blind_spots::BlindSpot;
+use replay::group::grouped;
 use replay::placement::Placement;
 use replay::tree::Line;
-use replay::words::{counted, grouped, hosts, ranks, some_of};
+use replay::words::{counted, hosts, ranks, some_of};
 
 use crate::page::{BLUE, BOLD, DIM, PLAIN, Page, RED, bytes, command};
 use crate::row::Link;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use recording::Bytes;
+use replay::group::grouped;
 use replay::variables::{Action, Arrived, Change, Crossing, History, Origin, Row, Stage, Step, is_routine};
-use replay::words::{counted, grouped, some_of};
+use replay::words::{counted, some_of};
 
 use crate::page::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, bytes};
 use crate::row::Link;

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use crate::group::grouped;
 use crate::plan::{Plan, name_of};
 use crate::variables::is_list;
 
@@ -165,7 +166,7 @@ impl Mixer {
     fn compare_limits(&mut self, good: &Plan, bad: &Plan) {
         let [old, new] = [good, bad].map(|plan| plan.state.limits.as_deref().unwrap_or_default());
         let named = old.iter().map(|it| (it, true)).chain(new.iter().map(|it| (it, false)));
-        for same in crate::words::grouped(named, |(limit, _)| limit.name.clone()) {
+        for same in grouped(named, |(limit, _)| limit.name.clone()) {
             let [old, new] =
                 [true, false].map(|side| same.iter().find(|it| it.1 == side).map(|it| it.0.clone()));
             if old == new {
@@ -189,7 +190,7 @@ impl Mixer {
     fn compare_environments(&mut self, good: &Plan, bad: &Plan) {
         let all =
             good.environment.iter().map(|it| (it, true)).chain(bad.environment.iter().map(|it| (it, false)));
-        for same in crate::words::grouped(all, |(entry, _)| name_of(entry)) {
+        for same in grouped(all, |(entry, _)| name_of(entry)) {
             let name = Bytes::from(name_of(same[0].0));
             let [old, new] = [true, false]
                 .map(|side| Vec::from_iter(same.iter().filter(|it| it.1 == side).map(|it| it.0.clone())));

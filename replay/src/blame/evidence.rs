@@ -9,7 +9,8 @@ use recording::{Bytes, Environment, Event, Program, Shell, ShellInput, SourceKin
 use super::itself::is_start_up_file;
 use super::pattern::HOLE;
 use super::syntax::{Dialect, Script, Scripts};
-use super::{Place, Step, Trail};
+use super::{Step, Trail};
+use crate::source::Location;
 
 /// One reading of a file. The text of `-c`, or from a pipe, has no path.
 pub struct Text {
@@ -24,9 +25,9 @@ impl Text {
         Rc::new(Self { path: None, script, pieces: Vec::new() })
     }
 
-    pub fn place(&self, line: Option<u32>) -> Place {
+    pub fn place(&self, line: Option<u32>) -> Location {
         let text = line.and_then(|line| self.script.line(line)).map(Bytes::from);
-        Place { file: self.path.clone(), line, range: None, text }
+        Location { file: self.path.clone(), line, range: None, text }
     }
 
     pub fn log_line(&self, line: Option<u32>) -> Option<u64> {

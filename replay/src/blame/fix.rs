@@ -3,8 +3,9 @@
 use bstr::ByteSlice;
 use recording::{Shell, file_name};
 
+use super::Blame;
 use super::itself::is_start_up_file;
-use super::{Blame, Place};
+use crate::source::Location;
 
 /// `old` and `new` are the values before and after the shell.
 pub fn fix(
@@ -52,7 +53,7 @@ pub fn fix(
     })
 }
 
-fn location(place: &Place) -> Option<String> {
+fn location(place: &Location) -> Option<String> {
     let line = place.line?;
     Some(match &place.file {
         Some(file) => format!("line {line} of {}", file_name(file).as_bstr()),
@@ -60,7 +61,8 @@ fn location(place: &Place) -> Option<String> {
     })
 }
 
-fn interactive_guard(shell: Shell) -> &'static str {
+/// How a start-up file keeps a command to interactive shells.
+pub fn interactive_guard(shell: Shell) -> &'static str {
     match shell {
         Shell::Tcsh => "if ($?prompt) ...",
         Shell::Zsh => "[[ -o interactive ]] && ...",

@@ -10,7 +10,8 @@ use super::lists::Edits;
 use super::pattern::{self, Truth};
 use super::syntax::Scripts;
 use super::walk::{Account, Case, walk};
-use super::{Blame, Cause, Place};
+use super::{Blame, Cause};
+use crate::source::Location;
 
 const MOST_ACCOUNTS: usize = 12;
 const MOST_CANDIDATES: usize = 8;
@@ -94,7 +95,7 @@ pub fn blame(accounts: &[Weighed], name: &[u8], is_excused: bool) -> Blame {
     let place = shared.map(|first| {
         // Text that was not captured has no line, which sorts first.
         let range = lines().min().flatten().zip(lines().max().flatten());
-        Place { file: first.place.file.clone(), range, ..Place::default() }
+        Location { file: first.place.file.clone(), range, ..Location::default() }
     });
     let through = shared.filter(|first| causes.iter().all(|cause| cause.through == first.through));
     Blame {
@@ -245,7 +246,7 @@ impl<'a> Weighed<'a> {
         if suspects.is_empty() && !self.checkpoints.is_empty() && !is_excused {
             suspects = whole().suspects(guards, is_in_order);
         }
-        suspects.retain(|write| !is_excused || !is_unnamed(write));
+        suspects.retain(|write| !is_excused || write.is_named);
         let is_sure = suspects.iter().all(|write| write.site.line.is_some());
         (suspects.iter().map(|write| write.site.clone()).collect(), is_sure)
     }
@@ -257,15 +258,11 @@ impl<'a> Weighed<'a> {
             ledger.after.get(name).map(|value| &value[..]),
         );
         for write in self.writes(name) {
-            let is_sure = guards.truth(write.guard) == Truth::Yes && !is_unnamed(write);
+            let is_sure = guards.truth(write.guard) == Truth::Yes && write.is_named;
             edits.note(&write.old.value, &write.new.value, is_sure, || cause(&write.site));
         }
         edits.finish()
     }
-}
-
-fn is_unnamed(write: &Write) -> bool {
-    !write.is_named
 }
 
 impl<'w> Stretch<'w> {
@@ -282,7 +279,7 @@ impl<'w> Stretch<'w> {
     fn makers(&self, guards: &Guards, trusts_order: bool) -> (Vec<&'w Write>, bool) {
         let mut makers = Vec::new();
         for &write in self.writes.iter().rev() {
-            let is_sure = trusts_order && guards.truth(write.guard) == Truth::Yes && !is_unnamed(write);
+            let is_sure = trusts_order && guards.truth(write.guard) == Truth::Yes && write.is_named;
             if self.is_made_by(write) {
                 makers.push(write);
                 if is_sure && (write.verb != Verb::Export || write.old.is_exported == Truth::No) {
@@ -307,7 +304,7 @@ impl<'w> Stretch<'w> {
         if makers.iter().any(is_exact) {
             makers.retain(is_exact);
         } else if makers.iter().any(is_telling) || (has_sure && !is_list) {
-            makers.retain(|write| !is_unnamed(write) || is_telling(write));
+            makers.retain(|write| write.is_named || is_telling(write));
         }
         makers
     }
@@ -318,7 +315,7 @@ impl<'w> Stretch<'w> {
         let is_open = |write: &Write| guards.truth(write.guard) == Truth::Maybe;
         let mut may_be_undone = false;
         for &write in self.writes.iter().rev() {
-            if is_unnamed(write) {
+            if !write.is_named {
                 may_be_undone |= self.differs != Some(false) && self.is_made_by(write);
             } else if write.new.allows(self.result) {
                 may_be_undone |= self.is_made_by(write);
@@ -334,7 +331,7 @@ impl<'w> Stretch<'w> {
         }
         let (makers, _) = self.makers(guards, true);
         match &makers[..] {
-            [only] if needs_maker && is_open(only) && !is_unnamed(only) => learned.push((only.guard, true)),
+            [only] if needs_maker && is_open(only) && only.is_named => learned.push((only.guard, true)),
             _ => {}
         }
         !needs_maker || !makers.is_empty()

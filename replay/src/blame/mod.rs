@@ -19,10 +19,12 @@ mod walk;
 use recording::{Bytes, Environment, Program, Record, Shell, Tables};
 
 use self::evidence::Evidence;
+pub use self::fix::interactive_guard;
 use self::itself::{Invocation, is_bookkeeping};
 pub use self::loops::reading_loop;
 use self::observed::Observed;
 use self::syntax::Scripts;
+use crate::source::Location;
 
 const PREFIX_ASSIGNMENT: &str = "an assignment in front of the command";
 
@@ -51,11 +53,11 @@ pub struct Blame {
     /// Seen happening, rather than worked out from text.
     pub observed: bool,
     /// The line that did it; for `module load`, the line with that command.
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     /// The lines that sourced or called it, nearest first.
-    pub through: Vec<Place>,
+    pub through: Vec<Location>,
     /// Where one line cannot be singled out: each that may have done it.
-    pub candidates: Vec<Place>,
+    pub candidates: Vec<Location>,
     /// How, where a line does not say it all: `env -i`, `sudo's env_reset`, `module load mpich`.
     pub means: Option<String>,
     /// What would keep the variable, in one sentence.
@@ -71,8 +73,8 @@ pub struct Blame {
 /// A line, with the fields of [`Blame`] that belong to it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cause {
-    pub place: Place,
-    pub through: Vec<Place>,
+    pub place: Location,
+    pub through: Vec<Location>,
     pub means: Option<String>,
     pub log_line: Option<u64>,
 }
@@ -89,17 +91,6 @@ impl From<Cause> for Blame {
     fn from(Cause { place, through, means, log_line }: Cause) -> Self {
         Self { place: Some(place), through, means, log_line, ..Self::default() }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Place {
-    /// None for the text of `-c`.
-    pub file: Option<Bytes>,
-    pub line: Option<u32>,
-    /// Instead of `line`: the first and last line that it may be.
-    pub range: Option<(u32, u32)>,
-    /// The text of `line`.
-    pub text: Option<Bytes>,
 }
 
 /// Remembers the scripts that it has scanned, which many trails share.

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::evidence::{Evidence, Text};
 use super::lists::Edits;
 
-use super::{Blame, Cause, Place, Step, Trail};
+use super::{Blame, Cause, Step, Trail};
+use crate::source::Location;
 
 type Change<'a> = (Option<&'a Bytes>, &'a ShellPosition);
 
@@ -170,8 +171,8 @@ impl<'a> Observed<'a> {
         Some(Frame { file: file.clone(), ..frame.clone() })
     }
 
-    fn place(&self, frame: &Frame, line: u32) -> Place {
-        let unread = || Place { file: frame.file.clone(), line: Some(line), ..Place::default() };
+    fn place(&self, frame: &Frame, line: u32) -> Location {
+        let unread = || Location { file: frame.file.clone(), line: Some(line), ..Location::default() };
         self.texts.get(&frame.file).map_or_else(unread, |text| text.place(Some(line)))
     }
 }

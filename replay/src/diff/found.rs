@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::align::shape;
 use super::{Kind, Line};
 use crate::graph::ImageId;
-use crate::variables::Location;
+use crate::source::Location;
 use crate::words::{shortened, text};
 
 const LONGEST_VALUE: usize = 100;

@@ -12,6 +12,7 @@ mod learned;
 mod noise;
 mod report;
 mod side;
+mod side_by_side;
 
 use recording::Bytes;
 use schemars::JsonSchema;
@@ -20,6 +21,7 @@ use serde::Serialize;
 use self::compare::Comparison;
 use self::learned::Learned;
 pub use self::side::Side;
+pub use self::side_by_side::{SideBySide, side_by_side};
 use crate::Certainty;
 
 #[derive(Default, Serialize, JsonSchema)]

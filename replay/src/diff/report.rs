@@ -10,7 +10,8 @@ use super::found::{Found, Weight, brief};
 use super::{Diff, Difference, Hidden, Kind};
 use crate::Certainty;
 use crate::graph::ImageId;
-use crate::words::{grouped, some_of};
+use crate::group::{distinct, grouped};
+use crate::words::some_of;
 
 const MOST_NAMES: usize = 5;
 
@@ -85,8 +86,7 @@ fn images<'a>(comparison: &Comparison<'_>, all: impl Iterator<Item = &'a Found>)
 
 fn several(comparison: &Comparison<'_>, members: &[&Found]) -> Difference {
     let [first, _, ..] = members else { return single(comparison, members[0]) };
-    let names = grouped(members.iter().map(|it| brief(&it.name)), String::clone);
-    let names = some_of(&names.iter().map(|same| &same[0]).collect::<Vec<_>>(), MOST_NAMES);
+    let names = some_of(&distinct(members.iter().map(|it| brief(&it.name))), MOST_NAMES);
     let who = comparison.bad.graph.group_label(&images(comparison, members.iter().copied()));
     let who = if who.is_empty() { "helpers".to_owned() } else { who };
     let headline = match (first.kind, &first.good, &first.bad) {
@@ -116,8 +116,9 @@ fn single(comparison: &Comparison<'_>, found: &Found) -> Difference {
         ""
     };
     let headline = format!("{}{who}{}{line}{varies}", found.before, found.after);
-    let hosts: BTreeSet<&str> = images.iter().filter_map(|&image| comparison.bad.host_of(image)).collect();
-    let ranks: BTreeSet<u32> = images.iter().filter_map(|&image| Some(graph[image].rank?.number)).collect();
+    let hosts: BTreeSet<&str> =
+        images.iter().filter_map(|&image| comparison.bad.graph.host_of(image)).collect();
+    let ranks: BTreeSet<u32> = graph.rank_numbers(&images).collect();
     Difference {
         kind: found.kind,
         summary: headline.clone(),

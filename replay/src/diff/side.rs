@@ -38,7 +38,7 @@ impl<'a> Side<'a> {
 
     /// The way to the ranks on one host; without ranks, to what was started there.
     pub fn host(graph: &'a Graph, wanted: &str) -> Result<Self, SelectError> {
-        let host = |image| graph.host(graph.process_of(image));
+        let host = |image| graph.host_of(image);
         let is_there = |&image: &ImageId| {
             host(image).is_some_and(|host| host == wanted || host.split('.').next() == Some(wanted))
         };
@@ -170,10 +170,6 @@ impl<'a> Side<'a> {
         let variable =
             self.graph[image].environment.as_ref()?.variables().find(|it| it.name == name.as_bytes())?;
         (!variable.cut).then(|| variable.value.into())
-    }
-
-    pub(super) fn host_of(&self, image: ImageId) -> Option<&'a str> {
-        self.graph.host(self.graph.process_of(image))
     }
 
     pub(super) fn origin(&self, image: ImageId) -> &'a Origin {

@@ -1,22 +1,22 @@
 //! A launch failed and no other rule says why: tell what failed first, and its last words.
 
 use recording::{Event, Record, signal_name};
-use rustc_hash::FxHashSet;
 
-use super::files::aftermath;
-use super::{Finding, Launch, MOST_GROUPS, Severity};
-use crate::failure::{complaint, crash, crash_site, is_crash, is_routine_miss, status, stderr, was_ended};
+use super::{Finding, Launch, MOST_GROUPS, explained};
+use crate::evidence::{aftermath, crash_site, excerpt, its_complaint, launch_path};
+use crate::failure::{crash, is_crash, is_routine_miss, status, was_ended};
 use crate::graph::{Graph, ImageId};
-use crate::sockets::{address, is_routine_probe};
+use crate::group::grouped;
+use crate::net::{address, is_routine_probe};
+use crate::stderr::{complaint, is_silent, stderr_and_commands};
 use crate::variables::{Origins, losses};
-use crate::words::{ending, grouped, shortened, some_of, text};
+use crate::words::{ending, shortened, some_of, text};
 
 const MOST_STDERR_LINES: usize = 4;
 
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
-    let errors = earlier.iter().filter(|finding| finding.severity == Severity::Error);
-    let explained: FxHashSet<ImageId> = errors.flat_map(|finding| finding.images.iter().copied()).collect();
+    let explained = explained(earlier);
     let jobs = grouped(launch.failures.iter().copied(), |&image| {
         (&graph[image].job, graph[image].job.is_none().then_some(graph[image].launcher))
     });
@@ -31,19 +31,18 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
         None => graph.exit(image).map(ending).unwrap_or_default(),
     };
     // Open MPI's ranks leave their messages to the launcher.
-    let teller =
-        graph[first].launcher.filter(|_| stderr(graph, first).next().is_none() && !was_ended(graph, first));
+    let teller = graph[first].launcher.filter(|_| is_silent(graph, first) && !was_ended(graph, first));
     let relayed = teller.and_then(|it| Some((it, complaint(graph, it)?.0)));
-    let lines: Vec<_> = stderr(graph, first).collect();
-    let said = complaint(graph, first).map(|(line, _)| format!(": {}", shortened(&text(line), 120)));
-    let mut evidence = vec![format!("path: {}", graph.path(first))];
-    for (index, &(line, log_line)) in lines.iter().enumerate() {
+    let lines: Vec<_> = stderr_and_commands(graph, first).collect();
+    let said = its_complaint(graph, first, 120);
+    let mut evidence = vec![launch_path(graph, first)];
+    for (index, &line) in lines.iter().enumerate() {
         let lead = match index + 1 {
             number if number < MOST_STDERR_LINES || lines.len() <= MOST_STDERR_LINES => "stderr".to_owned(),
             number if number == lines.len() => format!("stderr, last of {number} lines"),
             _ => continue,
         };
-        evidence.push(format!("{lead}: {}{}", shortened(&text(line), 200), graph.cite(first, log_line)));
+        evidence.push(format!("{lead}: {}", excerpt(graph, first, line)));
     }
     evidence.extend(crash(graph, first).and_then(|(_, details)| details).map(crash_site));
     evidence.extend(
@@ -69,13 +68,13 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
         Some(_) => {
             "the program itself went wrong: run it under gdb, or build it with `-g -fsanitize=address`"
         }
-        None if was_ended(graph, first) && said.is_none() => {
+        None if was_ended(graph, first) && said.is_empty() => {
             "something else ended it: look for a time limit, a memory limit or an interrupt"
         }
         None => "trace knows no cause for this failure; start from what this process said and tried last",
     };
     Finding {
-        summary: format!("{} {}{}", graph.title(first), what(first), said.unwrap_or_default()),
+        summary: format!("{} {}{said}", graph.title(first), what(first)),
         evidence,
         fix: fix.to_owned(),
         is_cause: false,

@@ -6,6 +6,7 @@ use recording::Exit;
 
 use super::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::graph::{Graph, ImageId};
 use crate::placement::{HostChoice, HostPlacement, Placement, host_choice, placements};
 use crate::variables::{Origins, setter};
@@ -68,7 +69,7 @@ fn finding(graph: &Graph, placement: &Placement) -> Finding {
     };
     let mut finding = Finding {
         summary,
-        evidence: odd.map(line).chain([format!("path: {}", graph.path(launcher))]).collect(),
+        evidence: odd.map(line).chain([launch_path(graph, launcher)]).collect(),
         fix: "drop the launcher's own host and mapping options, so that it follows the grant".to_owned(),
         process: Some(placement.process.clone()),
         next: vec!["tree".into()],

@@ -4,6 +4,7 @@ mod context;
 mod files;
 mod first_failure;
 mod harmless_losses;
+mod launch;
 mod lost;
 mod misplaced;
 mod network;
@@ -17,11 +18,12 @@ use recording::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::launch::{Launch, explained};
+use crate::Certainty;
 use crate::blind_spots::{self, BlindSpot};
 use crate::graph::{Graph, ImageId};
 use crate::variables::Origin;
-use crate::words::{counted, grouped};
-use crate::{Certainty, failure};
+use crate::words::counted;
 
 /// A rule sees what those before it found, and may leave alone what they explained.
 type Rule = fn(&Launch<'_>, &[Finding]) -> Vec<Finding>;
@@ -92,18 +94,9 @@ pub struct Finding {
     is_exact: bool,
 }
 
-/// What rules have to go on.
-pub struct Launch<'a> {
-    pub graph: &'a Graph,
-    /// Where failures began, the likeliest first cause first.
-    pub failures: Vec<ImageId>,
-    /// The ranks' applications, with those that came the same way together.
-    pub ranks: Vec<Vec<ImageId>>,
-}
-
 impl Finding {
     fn new(graph: &Graph, kind: &'static str, severity: Severity, images: &[ImageId]) -> Self {
-        let ranks = BTreeSet::from_iter(images.iter().filter_map(|&image| Some(graph[image].rank?.number)));
+        let ranks = BTreeSet::from_iter(graph.rank_numbers(images));
         Self {
             kind,
             severity,
@@ -144,11 +137,7 @@ impl Explanation {
 }
 
 pub fn explain(graph: &Graph) -> Explanation {
-    let mut ranks = grouped(graph.ranks().map(|rank| rank.application), |&image| {
-        (graph[image].history, graph[image].launcher)
-    });
-    ranks.truncate(MOST_GROUPS);
-    let launch = Launch { graph, failures: failure::failures(graph), ranks };
+    let launch = Launch::of(graph);
     let mut findings = Vec::new();
     for rule in RULES.iter().copied().flatten() {
         for finding in rule(&launch, &findings).into_iter().take(MOST_GROUPS) {
@@ -165,7 +154,7 @@ pub fn explain(graph: &Graph) -> Explanation {
 }
 
 fn scope(graph: &Graph) -> String {
-    let ranks: Vec<ImageId> = graph.ranks().map(|rank| rank.application).collect();
+    let ranks: Vec<ImageId> = graph.applications().collect();
     let programs = counted(graph.images().filter(|&image| graph[image].is_known()).count(), "program");
     let running = ranks.iter().filter(|&&rank| graph.exit(rank).is_none()).count();
     let unended = if running == 0 { String::new() } else { format!(", {running} not seen to end") };

@@ -1,12 +1,13 @@
 //! A start that hangs, or that one stall makes slow.
 
 use super::network::slow_lookup;
-use super::{Finding, Launch, MOST_GROUPS, Severity};
+use super::{Finding, Launch, Severity};
 use crate::Certainty;
 use crate::failure::was_ended;
 use crate::graph::ImageId;
-use crate::stalls::{DISPLAY_PROBE, Hang, SLOW_LOOKUP, Stall, duration, start_ups};
-use crate::words::grouped;
+use crate::group::distinct_by;
+use crate::stalls::{DISPLAY_PROBE, Hang, SLOW_LOOKUP, Stall, start_ups};
+use crate::words::duration;
 
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -29,9 +30,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     findings.retain(|(_, finding)| !is_told(finding));
     let findings = findings.into_iter().map(|(image, finding)| with_reason(launch, image, finding));
     // One cause may slow down many jobs.
-    let alike =
-        grouped(findings, |finding| (finding.kind, finding.origin.location.clone(), finding.fix.clone()));
-    alike.into_iter().filter_map(|same| same.into_iter().next()).take(MOST_GROUPS).collect()
+    distinct_by(findings, |finding| (finding.kind, finding.origin.location.clone(), finding.fix.clone()))
 }
 
 /// Says why the process waited there at all, where that is known.

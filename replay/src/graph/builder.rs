@@ -122,6 +122,7 @@ impl Builder {
             is_abridged: false,
             host: creator.map_or(self.default_host, |creator| self.graph[creator].host),
             records: Vec::new(),
+            states: Vec::new(),
         };
         let index = ProcessIndex(self.graph.processes.len());
         self.graph.processes.push(process);
@@ -160,7 +161,9 @@ impl Builder {
         if let Some(image) = image {
             self.graph[image].records.push(index);
         }
-        self.graph.processes[process.0].records.push(index);
+        let own = &mut self.graph.processes[process.0];
+        own.records.push(index);
+        own.states.extend(matches!(record.event, Event::State(_)).then_some(index));
         self.graph.records.push(process, record);
     }
 

@@ -1,9 +1,9 @@
-//! Puts recordings from hosts whose clocks disagree on one clock.
+//! When things happened. Recordings from hosts whose clocks disagree are put on one clock.
 
 use launchers::Role;
-use recording::Micros;
+use recording::{Event, Micros, Record};
 
-use super::{Graph, ImageId, Side};
+use super::{Graph, ImageId, ProcessIndex, Side};
 
 /// Clocks that agree this well are left alone, since a connection itself takes time.
 const TOLERANCE: u64 = 1_000_000;
@@ -15,6 +15,50 @@ struct Anchor {
 }
 
 impl Graph {
+    /// The time of a record of this image, on the clock of the whole launch.
+    pub fn time(&self, image: ImageId, record: &Record) -> Option<Micros> {
+        Some(record.time?.saturating_add_signed(self.input_of(image).offset))
+    }
+
+    /// The time of its exec, on that clock.
+    pub(crate) fn began(&self, image: ImageId) -> Option<Micros> {
+        self.time(image, self.records(image).next()?)
+    }
+
+    /// When its process ended.
+    pub(crate) fn ended(&self, image: ImageId) -> Option<Micros> {
+        let mut records = self.exit(image).map(|_| self.records_of(self.process_of(image)))?;
+        self.time(image, records.rfind(|record| matches!(record.event, Event::Exit(_)))?)
+    }
+
+    /// Its end, or else that of its recording.
+    pub(crate) fn last_seen(&self, image: ImageId) -> Option<Micros> {
+        self.ended(image).or_else(|| self.end_of_recording(image))
+    }
+
+    /// When the recording that holds this image ends, on the clock of the whole launch.
+    pub fn end_of_recording(&self, image: ImageId) -> Option<Micros> {
+        let input = self.input_of(image);
+        Some(input.last_time?.saturating_add_signed(input.offset))
+    }
+
+    /// Those of all processes, with their times on the clock of the whole launch.
+    /// Each recording keeps its own
+    /// order, so a record without a time, or with one that is too early, gets the one before it.
+    pub fn records_by_time(&self) -> Vec<(Option<Micros>, ProcessIndex, &Record)> {
+        let is_kept: Vec<bool> = self.processes.iter().map(|process| self.is_kept(process)).collect();
+        let mut latest = vec![None; self.inputs.len()];
+        let mut timeline = Vec::new();
+        for (process, record) in self.records.iter().filter(|(process, _)| is_kept[process.0]) {
+            let input = self[process].input;
+            let time = record.time.map(|time| time.saturating_add_signed(self.inputs[input].offset));
+            latest[input] = time.max(latest[input]);
+            timeline.push((latest[input], process, record));
+        }
+        timeline.sort_by_key(|&(time, ..)| time);
+        timeline
+    }
+
     pub(super) fn align_clocks(&mut self) {
         let mut neighbours: Vec<Vec<(usize, i64)>> = vec![Vec::new(); self.inputs.len()];
         for Anchor { near: (near, earliest, latest), far: (far, time) } in self.anchors() {

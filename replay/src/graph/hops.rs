@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use launchers::{ALL, Activity, Key, Launcher, Request, Role, Sends};
 use petgraph::unionfind::UnionFind;
-use recording::{Address, Environment, Event};
+use recording::{Environment, Event};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Edge, Endpoint, Graph, Hop, ImageId, Side};
+use crate::net::inet;
 
 /// How many of the requests with the same key are compared.
 const MOST_RIVALS: usize = 64;
@@ -93,10 +94,6 @@ impl Graph {
         endpoints: &[&Endpoint],
         nothing: &'a Environment,
     ) -> Activity<'a> {
-        let inet = |address: &Option<Address>| match address {
-            Some(Address::Inet(address)) => Some(*address),
-            _ => None,
-        };
         let on =
             |side| endpoints.iter().filter(move |endpoint| endpoint.side == side && !endpoint.has_failed());
         let tables = &self.input_of(image).tables;

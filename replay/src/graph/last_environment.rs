@@ -6,7 +6,8 @@ use recording::{Bytes, Environment, Event};
 use rustc_hash::FxHashMap;
 
 use super::{Graph, ImageId};
-use crate::failure::{has_failed, stderr};
+use crate::failure::has_failed;
+use crate::stderr::stderr;
 
 /// What tcsh, bash and the others say after a variable's name when it is not set.
 const COMPLAINTS: [&str; 5] = [

@@ -15,15 +15,17 @@ mod ranks;
 mod records;
 mod select;
 mod sockets;
-mod timeline;
+mod state;
 mod trail;
+mod walks;
 
 use std::ops::{Index, IndexMut};
 
 use launchers::{Launcher, Request, Role};
 use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use recording::{
-    Bytes, Environment, Errno, Event, Exit, Gap, Header, Micros, Pid, Program, Record, Tables, file_name,
+    Bytes, Environment, Errno, Event, Exit, Gap, Header, LoadedFile, Micros, Milestone, Pid, Program, Record,
+    Tables, file_name,
 };
 
 pub use self::builder::Builder;
@@ -94,6 +96,8 @@ pub struct Process {
     pub host: usize,
     /// The first is its spawn.
     records: Vec<RecordIndex>,
+    /// Those of them that are changes of its state.
+    states: Vec<RecordIndex>,
 }
 
 #[derive(Default)]
@@ -179,32 +183,6 @@ impl Image {
 }
 
 impl Graph {
-    /// In launch order: each before the images below it.
-    pub fn images(&self) -> impl DoubleEndedIterator<Item = ImageId> + '_ {
-        self.order.iter().copied()
-    }
-
-    /// The images that begin a command or a job: those without a parent, and what daemons started.
-    pub fn tops(&self) -> impl Iterator<Item = ImageId> + '_ {
-        self.images().filter(|&image| self[image].parent.is_none() || self[image].started_by.is_some())
-    }
-
-    /// This image, then each earlier one on its launch path.
-    pub fn ancestry(&self, image: ImageId) -> impl Iterator<Item = ImageId> + '_ {
-        std::iter::successors(Some(image), |&image| self[image].parent)
-    }
-
-    /// Whether `image` is `ancestor`, or has it on its launch path.
-    pub fn leads_to(&self, ancestor: ImageId, image: ImageId) -> bool {
-        let (start, end) = self[ancestor].span;
-        (start..end).contains(&self[image].span.0)
-    }
-
-    /// Its place in [`Self::images`]; none if narrowing left it out.
-    pub fn position(&self, image: ImageId) -> Option<usize> {
-        Some(self[image].span.0).filter(|&position| self.order.get(position) == Some(&image))
-    }
-
     /// The request that started it.
     pub fn hop(&self, image: ImageId) -> Option<&Hop> {
         match &self.edges[self[image].request?] {
@@ -216,10 +194,6 @@ impl Graph {
     /// The program that does this image's work: itself, unless it is a shell or a wrapper.
     pub fn application(&self, image: ImageId) -> ImageId {
         self[image].application.unwrap_or(image)
-    }
-
-    pub fn ranks(&self) -> impl Iterator<Item = Rank> + '_ {
-        self.images().filter_map(|image| self[image].rank.filter(|rank| rank.start == image))
     }
 
     pub fn process_of(&self, image: ImageId) -> &Process {
@@ -236,6 +210,10 @@ impl Graph {
 
     pub fn host(&self, process: &Process) -> Option<&str> {
         self.hosts[process.host].name.as_deref()
+    }
+
+    pub fn host_of(&self, image: ImageId) -> Option<&str> {
+        self.host(self.process_of(image))
     }
 
     pub fn has_many_hosts(&self) -> bool {
@@ -262,20 +240,19 @@ impl Graph {
         self.records(image).map(|record| &record.event)
     }
 
+    /// The binary and the libraries that it was seen to be made of.
+    pub(crate) fn loaded(&self, image: ImageId) -> impl Iterator<Item = &LoadedFile> {
+        self.events(image)
+            .flat_map(|event| if let Event::Loaded { files } = event { &files[..] } else { &[] })
+    }
+
+    pub(crate) fn has_reached(&self, image: ImageId, milestone: Milestone) -> bool {
+        self.events(image).any(|event| *event == Event::Milestone(milestone))
+    }
+
     /// What one process did, across its execs.
     pub fn records_of<'a>(&'a self, process: &'a Process) -> impl DoubleEndedIterator<Item = &'a Record> {
         process.records.iter().map(|&index| &self.records[index])
-    }
-
-    /// When the recording that holds this image ends, on the clock of the whole launch.
-    pub fn end_of_recording(&self, image: ImageId) -> Option<Micros> {
-        let input = self.input_of(image);
-        Some(input.last_time?.saturating_add_signed(input.offset))
-    }
-
-    /// The time of a record of this image, on the clock of the whole launch.
-    pub fn time(&self, image: ImageId, record: &Record) -> Option<Micros> {
-        Some(record.time?.saturating_add_signed(self.input_of(image).offset))
     }
 }
 

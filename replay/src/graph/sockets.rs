@@ -6,6 +6,7 @@ use recording::{Address, Errno, Event, Micros, Owner, Socket, SocketCall, Socket
 use rustc_hash::FxHashMap;
 
 use super::{Edge, Graph, ImageId, RecordIndex};
+use crate::net::FIRST_EPHEMERAL_PORT;
 
 /// How many of the accepts from one address, before and after a call, may be its far end.
 const MOST_NEAR: usize = 32;
@@ -230,5 +231,5 @@ fn around<'a, K: Ord>(all: &'a Timed<K>, key: &K, moment: Moment) -> (&'a Timed<
 
 /// A daemon's fixed port is the same on hosts that were not recorded, so it proves nothing.
 fn is_ephemeral(address: &Address) -> bool {
-    matches!(address, Address::Inet(address) if address.port() >= 32768)
+    matches!(address, Address::Inet(address) if address.port() >= FIRST_EPHEMERAL_PORT)
 }

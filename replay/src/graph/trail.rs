@@ -2,14 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use recording::{Environment, Event, Record};
+use recording::{Environment, Event};
 
 use super::{Graph, Image, ImageId, ProcessIndex, RecordIndex};
 use crate::blame::{Step, Trail};
 
 /// A command substitution is seldom more subshells deep.
 const DEEPEST_SUBSHELL: usize = 8;
-const MOST_RECORDS_BACK: usize = 10_000;
 
 impl Graph {
     /// From the exec of the image that forked or exec'd `image`, to that of `image`.
@@ -82,35 +81,5 @@ impl Graph {
             return 0;
         };
         self[parent].records.partition_point(|index| index < exec)
-    }
-
-    /// What one of its descriptors was open on as it began.
-    pub fn descriptor(&self, image: ImageId, fd: i32) -> Option<&[u8]> {
-        let table = self.lineage(image).take(MOST_RECORDS_BACK).find_map(|record| match &record.event {
-            Event::State(state) => state.descriptors.as_ref(),
-            _ => None,
-        });
-        table?.iter().find(|it| it.fd == fd).map(|it| &it.target[..])
-    }
-
-    /// Newest first: the state that an image began with, then all that its process and that
-    /// process's creators did before.
-    pub fn lineage(&self, image: ImageId) -> impl Iterator<Item = &Record> {
-        let process = self.process_of(image);
-        let exec = self[image].records.first().copied().unwrap_or(RecordIndex::MAX);
-        let after = process.records.partition_point(|&index| index <= exec);
-        // In a log, a state without descriptors is one that the program itself went on to change.
-        let is_state = |index: &&RecordIndex| {
-            let record = &self.records[**index];
-            matches!(&record.event, Event::State(state) if record.line.is_none() || state.descriptors.is_some())
-        };
-        let end = after + process.records[after..].iter().take(1).filter(is_state).count();
-        let lines = std::iter::successors(Some((process, end)), |(process, _)| {
-            let creator = &self[process.creator?];
-            Some((creator, creator.records.partition_point(|index| Some(index) < process.records.first())))
-        });
-        lines
-            .flat_map(|(process, end)| process.records[..end].iter().rev())
-            .map(|&index| &self.records[index])
     }
 }

@@ -44,7 +44,7 @@ fn is_lost(loss: &Loss<'_>, environment: &Environment) -> bool {
 }
 
 fn below(graph: &Graph, top: ImageId) -> impl Iterator<Item = ImageId> {
-    graph.images().filter(move |&image| image != top && graph.leads_to(top, image) && graph[image].is_known())
+    graph.below(top).skip(1).filter(move |&image| graph[image].is_known())
 }
 
 impl<'a> Experiment<'a> {

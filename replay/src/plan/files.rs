@@ -29,8 +29,7 @@ pub struct Text {
 impl<'a> Ingredients<'a> {
     pub fn of(graph: &'a Graph, top: ImageId) -> Self {
         let mut found = Self::default();
-        let host = |image| graph.host(graph.process_of(image));
-        for image in graph.images().filter(|&image| graph.leads_to(top, image) && host(image) == host(top)) {
+        for image in graph.below(top).filter(|&image| graph.host_of(image) == graph.host_of(top)) {
             let is_bash = graph[image].program.shell() == Some(Shell::Bash);
             let mut open = BTreeMap::new();
             for event in graph.events(image) {

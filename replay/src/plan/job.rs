@@ -1,15 +1,12 @@
 //! What tied a process to its job, and the ways round that now that the job is gone.
 
 use bstr::ByteSlice;
-use launchers::{ALL, Role, is_owned, matches};
+use launchers::{Role, is_owned};
 
 use super::{Plan, name_of, selector};
 use crate::graph::{Graph, ImageId};
+use crate::variables::is_wiring;
 use crate::words::{some_of, text};
-
-fn is_wiring(name: &[u8]) -> bool {
-    ALL.iter().any(|launcher| matches(launcher.wiring(), name))
-}
 
 fn is_tied(graph: &Graph, image: ImageId) -> bool {
     let node = &graph[image];

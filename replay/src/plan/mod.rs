@@ -37,7 +37,7 @@ impl Plan {
     pub fn of(graph: &Graph, image: ImageId) -> Result<Self, Unplannable> {
         let node = &graph[image];
         let refuse = |why| Err(Unplannable(graph.label(image), why));
-        let mut state = State { ids: None, descriptors: None, ..crate::show::state(graph, image) };
+        let mut state = State { ids: None, descriptors: None, ..graph.state(image) };
         let command = || node.program.argv.iter().chain([&node.program.path]);
         let environment = match &node.environment {
             _ if !node.is_known() => return refuse("its exec was not recorded"),

@@ -10,7 +10,7 @@ use recording::{
 
 use super::living::Living;
 use crate::graph::ProcessIndex;
-use crate::sockets::address;
+use crate::net::address;
 use crate::variables::is_routine;
 use crate::words::{counted, ending, some_of, text};
 

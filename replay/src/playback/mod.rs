@@ -15,6 +15,7 @@ pub use self::tape::Tape;
 use crate::blind_spots::{self, BlindSpot};
 use crate::graph::{Graph, ProcessIndex};
 use crate::plan::without_digests;
+use crate::words::seconds;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Playback {
@@ -65,12 +66,8 @@ pub struct Doing {
     pub summary: String,
 }
 
-fn seconds(time: Micros) -> f64 {
-    time as f64 / 1e6
-}
-
 pub fn playback(graph: &Graph) -> Playback {
-    let events = happenings(graph, &graph.timeline()).map(|(_, happening)| happening).collect();
+    let events = happenings(graph, &graph.records_by_time()).map(|(_, happening)| happening).collect();
     Playback { events, blind_spots: blind_spots::find(graph) }
 }
 
@@ -99,7 +96,7 @@ fn happenings<'a>(
 
 /// The state this long after the first event, of one process or of all. None if no time is known.
 pub fn moment(graph: &Graph, at: Micros, only: Option<ProcessIndex>) -> Option<Moment> {
-    let timeline = graph.timeline();
+    let timeline = graph.records_by_time();
     let (start, end) = (timeline.iter().find_map(|&(time, ..)| time)?, timeline.last()?.0?);
     let mut living = Living::new(graph);
     for (time, process, record) in timeline {

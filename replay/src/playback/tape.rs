@@ -21,7 +21,7 @@ pub struct Tape<'a> {
 
 impl<'a> Tape<'a> {
     pub fn of(graph: &'a Graph) -> Self {
-        let timeline = graph.timeline();
+        let timeline = graph.records_by_time();
         let origin = timeline.iter().find_map(|&(time, ..)| time).unwrap_or(0);
         let (places, events) = happenings(graph, &timeline).unzip();
         let mut of_process = FxHashMap::<_, Vec<_>>::default();

@@ -5,12 +5,9 @@ use recording::{Address, Awaited, Bytes, Channel, Direction, Environment, Micros
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::timeline::{MOST_SEARCHED, Span, Thread, Timelines};
+use super::threads::{MOST_SEARCHED, Span, Thread, Threads};
 use crate::graph::{Endpoint, Image, ImageId, ProcessIndex, Side};
-use crate::sockets::address;
-
-const DNS_PORT: u16 = 53;
-const FIRST_EPHEMERAL_PORT: u16 = 32768;
+use crate::net::{DNS_PORT, FIRST_EPHEMERAL_PORT, address};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -92,7 +89,7 @@ impl<'a> Wait<'a> {
     }
 }
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     /// What a thread waited for just before this time.
     pub fn wait(&self, thread: Thread, time: Micros) -> Option<Wait<'a>> {
         let (span, (_, image)) = (self.span(thread, time)?, self.image(thread.process, time)?);

@@ -6,7 +6,7 @@ use recording::{Address, Awaited, Micros};
 use super::Link;
 use super::cause::{Cause, Wait, asks_for_nodes};
 use super::path::Step;
-use super::timeline::Timelines;
+use super::threads::Threads;
 use crate::graph::{ImageId, ProcessIndex};
 use crate::words::text;
 
@@ -25,7 +25,7 @@ impl<'a> Chain<'a> {
     }
 }
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     /// As [`Self::wait`], but never a state that was first seen later, as the launch was ending.
     pub fn last_wait(&self, process: ProcessIndex, time: Micros) -> Option<Wait<'a>> {
         let wait = self.wait(process.into(), time)?;

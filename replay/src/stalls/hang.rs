@@ -5,13 +5,12 @@ use recording::{Event, Micros, signal_name};
 use super::cause::Cause;
 use super::chain::Chain;
 use super::start::{Member, Start};
-use super::timeline::Timelines;
-use super::wording::seconds;
+use super::threads::Threads;
 use super::{ABSENT_RANK_FIX, Hang};
 use crate::blame::Blamer;
 use crate::failure::was_ended;
 use crate::graph::ImageId;
-use crate::words::{counted, ending, ranks, some_of};
+use crate::words::{counted, ending, ranks, seconds, some_of};
 
 /// A shorter wait is no hang.
 pub const LONG: Micros = 1_000_000;
@@ -20,7 +19,7 @@ const MOST_FOLLOWED: usize = 64;
 /// By then a dying launch has not yet stirred.
 const MARGIN: Micros = 20_000;
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     pub fn hang(&self, start: &Start, blamer: &mut Blamer) -> Option<Hang> {
         let time = self.interruption(start).filter(|&time| !self.is_suspended(start, time))?;
         let is_alive = |member: &&Member| self.is_alive(self.graph[member.application].process(), time);
@@ -54,7 +53,7 @@ impl<'a> Timelines<'a> {
     /// Just before a signal from outside ended the launch, or the recording ended before it.
     pub fn interruption(&self, start: &Start) -> Option<Micros> {
         let graph = self.graph;
-        let since = self.exec_time(start.head).or(Some(0));
+        let since = self.graph.began(start.head).or(Some(0));
         let mut above =
             start.members.iter().filter(|member| member.rank.is_none()).map(|member| member.application);
         let above: Vec<ImageId> =

@@ -9,11 +9,12 @@ use super::path::Step;
 use super::report::{Account, NOTABLE};
 use super::start::{Member, Start};
 use super::sums::Sum;
-use super::timeline::Timelines;
-use super::wording::{duration, seconds};
+use super::threads::Threads;
 use super::{Fault, Stall, advice, kind};
+use crate::evidence::launch_path;
+use crate::words::{duration, seconds};
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     /// Marks the long stalls that no healthy start has, if they are most of this one.
     pub fn judge(
         &self,
@@ -54,7 +55,7 @@ impl<'a> Timelines<'a> {
             );
             let mut evidence = vec![
                 share + &self.graph.cite(wait.image, stall.origin.log_line),
-                format!("path: {}", self.graph.path(wait.image)),
+                launch_path(self.graph, wait.image),
             ];
             let is_guess = wait.is_guess();
             evidence.extend(is_guess.then(|| {

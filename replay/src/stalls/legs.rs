@@ -6,7 +6,7 @@ use recording::Micros;
 
 use super::cause::{Cause, Wait};
 use super::path::Step;
-use super::timeline::{Thread, Timelines};
+use super::threads::{Thread, Threads};
 use crate::graph::{ImageId, ProcessIndex};
 
 /// A stretch in which one image did one thing.
@@ -26,7 +26,7 @@ impl From<&Step<'_>> for Leg {
     }
 }
 
-impl Timelines<'_> {
+impl Threads<'_> {
     /// When a process's first thread did not compute, in order.
     pub fn waits_of(&self, process: ProcessIndex, during: Range<Micros>) -> Vec<Leg> {
         let Some(spans) = self.life(process).and_then(|life| life.threads.get(&None)) else {

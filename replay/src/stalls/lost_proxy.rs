@@ -5,12 +5,14 @@ use recording::{Address, Event, Micros};
 
 use super::Hang;
 use super::start::Start;
-use super::timeline::{MOST_SEARCHED, Timelines};
-use crate::failure::{complaint, has_failed};
+use super::threads::{MOST_SEARCHED, Threads};
+use crate::evidence::{excerpt, its_complaint, launch_path};
+use crate::failure::has_failed;
 use crate::graph::ImageId;
-use crate::words::{ending, shortened, text};
+use crate::stderr::complaint;
+use crate::words::{ending, text};
 
-impl Timelines<'_> {
+impl Threads<'_> {
     pub fn lost_proxy(&self, start: &Start, time: Micros) -> Option<Hang> {
         let (graph, launcher) = (self.graph, start.head);
         let node = &graph[launcher];
@@ -52,10 +54,8 @@ impl Timelines<'_> {
             false => "never called back",
         };
         let summary = format!("{} waits for its proxy{place}, which {fate}: {why}", graph.label(launcher));
-        let mut evidence = vec![format!("path: {}", graph.path(last))];
-        evidence.extend(complaint(graph, last).map(|(said, line)| {
-            format!("stderr: {}{}", shortened(&text(said), 200), graph.cite(last, line))
-        }));
+        let mut evidence = vec![launch_path(graph, last)];
+        evidence.extend(complaint(graph, last).map(|said| format!("stderr: {}", excerpt(graph, last, said))));
         evidence.extend(graph.exit(child).map(|exit| {
             format!("{} {}, and {} went on waiting", graph.label(child), ending(exit), graph.name(launcher))
         }));
@@ -80,9 +80,7 @@ impl Timelines<'_> {
                 "look for its last words in the job's output, or record the launch from its start",
             );
         };
-        let said = complaint(graph, image)
-            .map(|(said, _)| format!(": {}", shortened(&text(said), 160)))
-            .unwrap_or_default();
+        let said = its_complaint(graph, image, 160);
         (
             format!("{who} {}{said}", ending(exit)),
             "run that command by hand to see why it fails; the launcher does not notice",

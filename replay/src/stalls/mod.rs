@@ -1,6 +1,6 @@
 //! Where the time of a start went, or who waits for whom in one that hangs.
 //!
-//! `timeline` says what each thread did when, and `cause` what that means. `start` finds the rank
+//! `threads` says what each thread did when, and `cause` what that means. `start` finds the rank
 //! that was last, `path` walks back from it, and `sums` adds up. `judge` picks the faults.
 //! `hang` looks at the last moment, by way of `chain` and `lost_proxy`.
 
@@ -14,7 +14,7 @@ mod path;
 mod report;
 mod start;
 mod sums;
-mod timeline;
+mod threads;
 mod wording;
 
 use std::ops::Range;
@@ -29,12 +29,11 @@ pub(crate) use self::cause::names_pmix_server;
 pub(crate) use self::hang::LONG;
 pub use self::legs::Leg;
 pub(crate) use self::start::is_word;
-pub(crate) use self::timeline::{MOST_SEARCHED, Timelines};
-pub use self::wording::duration;
-pub(crate) use self::wording::seconds;
+pub(crate) use self::threads::{MOST_SEARCHED, Threads};
 use crate::blame::Blamer;
 use crate::blind_spots::{self, BlindSpot};
 use crate::graph::{Graph, ImageId};
+use crate::net::{address, is_routine_probe};
 use crate::variables::Origin;
 
 /// Of a recording with more starts, this many of the longest are examined, and of the latest.
@@ -190,10 +189,10 @@ pub fn stalls(graph: &Graph) -> Stalls {
 
 /// Each launcher's, or command's, in the recordings: those that hang first, then the slowest.
 pub fn start_ups(graph: &Graph) -> Vec<StartUp> {
-    Timelines::new(graph).start_ups()
+    Threads::new(graph).start_ups()
 }
 
-impl Timelines<'_> {
+impl Threads<'_> {
     pub(crate) fn start_ups(&self) -> Vec<StartUp> {
         let (starts, mut blamer) = (self.starts(), Blamer::default());
         let mut latest = Vec::from_iter(starts.iter().rev());
@@ -201,7 +200,7 @@ impl Timelines<'_> {
         longest.sort_by_cached_key(|start| {
             let end = self.interruption(start).or_else(|| Some(self.finish(start)?.1));
             std::cmp::Reverse(
-                end.zip(self.exec_time(start.head)).map(|(end, began)| end.saturating_sub(began)),
+                end.zip(self.graph.began(start.head)).map(|(end, began)| end.saturating_sub(began)),
             )
         });
         let examined = latest.iter().chain(longest.iter().take(MOST_STARTS));
@@ -221,9 +220,8 @@ impl Timelines<'_> {
 
 /// The kind of finding for a wait whose cause is known, however long it lasts.
 fn kind(graph: &Graph, wait: &Wait<'_>) -> Option<&'static str> {
-    let server = wait.server.map(crate::sockets::address).unwrap_or_default();
-    let is_display =
-        crate::sockets::is_routine_probe(&server) && (server.contains("X11") || !server.starts_with('/'));
+    let server = wait.server.map(address).unwrap_or_default();
+    let is_display = is_routine_probe(&server) && (server.contains("X11") || !server.starts_with('/'));
     match wait.cause {
         Cause::Lookup => Some(SLOW_LOOKUP),
         Cause::Server if is_display && graph[wait.image].launcher.is_some() => Some(DISPLAY_PROBE),
@@ -233,7 +231,7 @@ fn kind(graph: &Graph, wait: &Wait<'_>) -> Option<&'static str> {
 
 /// What to do about a wait.
 fn advice(graph: &Graph, wait: &Wait<'_>) -> &'static str {
-    let server = wait.server.map(crate::sockets::address).unwrap_or_default();
+    let server = wait.server.map(address).unwrap_or_default();
     match wait.cause {
         Cause::Lookup => {
             "put the name in /etc/hosts and let every user read that file, or list a name server that answers in /etc/resolv.conf"
@@ -241,7 +239,7 @@ fn advice(graph: &Graph, wait: &Wait<'_>) -> &'static str {
         _ if kind(graph, wait) == Some(DISPLAY_PROBE) => {
             "set HWLOC_COMPONENTS=-gl, or move that service to another port"
         }
-        Cause::Server if crate::sockets::is_routine_probe(&server) => {
+        Cause::Server if is_routine_probe(&server) => {
             "check that service, and the directory or name servers behind it"
         }
         Cause::Connect => "check the address, and the firewalls on the way",

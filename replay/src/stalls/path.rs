@@ -5,7 +5,7 @@ use launchers::Role;
 use recording::{Awaited, Micros};
 
 use super::cause::{Cause, Wait, asks_for_nodes};
-use super::timeline::{MOST_SEARCHED, Thread, Timelines};
+use super::threads::{MOST_SEARCHED, Thread, Threads};
 use crate::graph::{ImageId, ProcessIndex};
 
 /// How far apart the end of a wait and the act that ended it may seem to be.
@@ -46,7 +46,7 @@ pub struct Goal {
     pub floor: Micros,
 }
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     /// Latest first, without gaps.
     pub fn critical_path(&self, goal: &Goal) -> Vec<Step<'a>> {
         let mut steps = Vec::new();
@@ -132,7 +132,7 @@ impl<'a> Timelines<'a> {
         }
         let asked = graph[process].images.iter().find(|&&image| graph.hop(image).is_some());
         let client = asked.and_then(|&image| graph[image].parent).or(frame.client);
-        let since = client.and_then(|client| self.exec_time(client));
+        let since = client.and_then(|client| self.graph.began(client));
         // A daemon that was there before the request did nothing for it until it forked.
         let is_involved = |creator: &ProcessIndex| {
             self.life(*creator).is_some_and(|life| {

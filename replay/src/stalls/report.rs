@@ -7,14 +7,14 @@ use super::hang::LONG;
 use super::path::{Goal, Step};
 use super::start::{Member, Start};
 use super::sums::{Spine, Sum};
-use super::timeline::Timelines;
-use super::wording::{duration, seconds};
+use super::threads::Threads;
 use super::{Hang, Milestones, Phase, PhaseTime, Stall, StartUp, Straggler};
 use crate::blame::Blamer;
 use crate::graph::ImageId;
-use crate::sockets::address;
+use crate::group::grouped;
+use crate::net::address;
 use crate::variables::Origin;
-use crate::words::{grouped, text};
+use crate::words::{duration, seconds, text};
 
 /// A shorter stall is not worth a search for its line, nor a rank the name of straggler.
 pub const NOTABLE: Micros = 20_000;
@@ -29,7 +29,7 @@ pub struct Account<'a> {
     spine: Spine<'a>,
 }
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     pub fn report(&self, start: &Start, blamer: &mut Blamer) -> Option<StartUp> {
         let graph = self.graph;
         let hang = self.hang(start, blamer);

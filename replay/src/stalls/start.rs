@@ -5,9 +5,9 @@ use recording::{Awaited, Event, Micros, Milestone, Origin};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cause::{Cause, is_pmix_server};
-use super::timeline::{MOST_SEARCHED, Timelines};
+use super::threads::{MOST_SEARCHED, Threads};
 use crate::graph::{Graph, ImageId, Rank};
-use crate::words::grouped;
+use crate::group::grouped;
 
 /// Where nothing says that a program has started, it has once it computes or sleeps this long.
 const SETTLED: Micros = 250_000;
@@ -60,7 +60,7 @@ impl Start {
     }
 }
 
-impl Timelines<'_> {
+impl Threads<'_> {
     pub fn starts(&self) -> Vec<Start> {
         let graph = self.graph;
         let mut speakers: FxHashMap<ImageId, ImageId> = FxHashMap::default();
@@ -96,7 +96,7 @@ impl Timelines<'_> {
         starts.sort_by_key(|start| graph.position(start.head));
         for at in 1..starts.len() {
             let (before, head) = (starts[at - 1].head, starts[at].head);
-            let ended = self.end(before).filter(|&end| Some(end) <= self.exec_time(head));
+            let ended = self.end(before).filter(|&end| Some(end) <= self.graph.began(head));
             starts[at].floor = ended
                 .filter(|_| graph[before].job == graph[head].job && graph[before].parent.is_some())
                 .map_or(0, |end| end);
@@ -131,7 +131,7 @@ impl Timelines<'_> {
             rank,
             application,
             spawned: life.map(|life| life.birth),
-            execed: self.exec_time(application),
+            execed: self.graph.began(application),
             init_called: None,
             first_word: None,
             first_barrier: None,
@@ -212,7 +212,7 @@ impl Timelines<'_> {
                 spans.iter().zip(ends).filter(|(span, to)| *to > from.max(span.from.saturating_add(BRIEF)))
             {
                 let wait = self.wait(
-                    super::timeline::Thread { process, id: span.record.and_then(|record| record.thread) },
+                    super::threads::Thread { process, id: span.record.and_then(|record| record.thread) },
                     to,
                 );
                 if wait.is_some_and(|wait| {

@@ -8,9 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Phase;
 use super::cause::{Cause, asks_for_nodes};
 use super::path::Step;
-use super::timeline::Timelines;
+use super::threads::Threads;
 use crate::graph::{Graph, ImageId};
-use crate::words::grouped;
+use crate::group::grouped;
 
 const DEEPEST_HELPER: usize = 32;
 /// A command that computes for this long is listed by itself.
@@ -60,9 +60,7 @@ impl<'a> Spine<'a> {
                 && node.started_by.is_none()
                 && node.rank.is_none_or(|rank| rank.start != image)
         };
-        std::iter::successors(Some(image), |&image| self.graph[image].kernel_parent)
-            .take(DEEPEST_HELPER)
-            .take_while(is_helper)
+        self.graph.kernel_ancestry(image).take(DEEPEST_HELPER).take_while(is_helper)
     }
 
     /// The command that a shell ran, and that this image is or works for.
@@ -95,7 +93,7 @@ impl<'a> Spine<'a> {
     }
 }
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     /// The longest first.
     pub fn sums(&self, spine: &Spine<'_>, steps: &[Step<'a>]) -> Vec<Sum<'a>> {
         let graph = self.graph;

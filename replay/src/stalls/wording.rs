@@ -1,29 +1,21 @@
 //! Says what a wait is for, who waits, and at which line of a script.
 
 use bstr::ByteSlice;
-use recording::{Address, Awaited, Direction, Event, Owner, ShellInput, SourceKind, file_name, signal_name};
+use recording::{Address, Awaited, Direction, Event, ShellInput, SourceKind, file_name, signal_name};
 
 use super::cause::{Cause, Wait};
 use super::path::Step;
 use super::sums::Sum;
-use super::timeline::{MOST_SEARCHED, Timelines};
+use super::threads::{MOST_SEARCHED, Threads};
 use crate::blame::Blamer;
 use crate::failure::has_failed;
 use crate::graph::ImageId;
-use crate::sockets::{address, is_routine_probe};
-use crate::variables::{Location, Origin};
-use crate::words::{grouped, shortened, some_of, text};
+use crate::group::{distinct, grouped};
+use crate::net::{address, is_routine_probe};
+use crate::variables::Origin;
+use crate::words::{owner, shortened, some_of, text};
 
-pub fn seconds(micros: recording::Micros) -> f64 {
-    micros as f64 / 1e6
-}
-
-/// `5.01 s`.
-pub fn duration(seconds: f64) -> String {
-    format!("{seconds:.*} s", if seconds < 99.995 { 2 } else { 0 })
-}
-
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     /// `` `sleep 2` ``.
     pub fn command_line(&self, image: ImageId) -> String {
         let arguments = self.graph[image].program.argv.iter().skip(1).take(16).map(|word| text(word));
@@ -117,7 +109,7 @@ impl<'a> Timelines<'a> {
     /// The names asked for, in quotes.
     pub fn names(&self, steps: &[Step<'a>]) -> Vec<String> {
         let asked = steps.iter().rev().flat_map(|step| self.lookups(&step.wait, step.to)).take(MOST_SEARCHED);
-        grouped(asked, |(_, name, _)| *name).iter().map(|same| format!("\"{}\"", text(same[0].1))).collect()
+        distinct(asked.map(|(_, name, _)| *name)).iter().map(|name| format!("\"{}\"", text(name))).collect()
     }
 
     fn server(&self, wait: &Wait<'a>) -> String {
@@ -166,7 +158,7 @@ impl<'a> Timelines<'a> {
         let shell = graph[chief.image].kernel_parent.filter(|_| graph[chief.image].is_utility());
         let siblings = shell.iter().flat_map(|&shell| graph[shell].children.iter().copied());
         let failed = siblings.filter(|&it| {
-            has_failed(graph, it) && self.exec_time(it).is_some_and(|time| during.contains(&time))
+            has_failed(graph, it) && self.graph.began(it).is_some_and(|time| during.contains(&time))
         });
         let failed = failed.map(|command| format!("runs of {}", self.command_line(command)));
         let most = grouped(refused.chain(failed), String::clone).into_iter().max_by_key(Vec::len)?;
@@ -180,7 +172,7 @@ impl<'a> Timelines<'a> {
         self.trail_budget.set(self.trail_budget.get().checked_sub(graph.trail_length(command))?);
         let trail = graph.trail(command)?;
         let blame = blamer.launch_line(&trail)?;
-        let location = Location::from(blame.place?);
+        let location = blame.place?;
         let is_own = |file: &[u8]| {
             matches!(shell.shell_input(), ShellInput::Script(script) if file_name(&script) == file_name(file))
                 || file_name(file) == file_name(&shell.path)
@@ -188,7 +180,7 @@ impl<'a> Timelines<'a> {
         Some(Origin {
             is_in_start_up_file: location.file.as_ref().is_some_and(|file| !is_own(file)),
             location,
-            through: blame.through.into_iter().map(Location::from).collect(),
+            through: blame.through,
             is_observed: blame.observed,
             ..Origin::default()
         })
@@ -209,8 +201,4 @@ impl<'a> Timelines<'a> {
             _ => None,
         })
     }
-}
-
-fn owner(owner: &Owner) -> String {
-    format!("{} {}", owner.name.as_ref().map_or("process".to_owned(), |name| text(name)), owner.pid)
 }

@@ -6,9 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::odd::{self, Oddity};
 use super::{Hosts, Lane, Timeline};
 use crate::graph::{Graph, ImageId};
-use crate::stalls::{StartUp, Straggler, duration};
+use crate::group::{distinct, grouped};
+use crate::stalls::{StartUp, Straggler};
 use crate::tree::{Line, line, outline, run};
-use crate::words::{grouped, hosts, ranks};
+use crate::words::{duration, hosts, ranks};
 
 const MOST_LANES: usize = 200;
 /// So few hosts are told apart even if they ran the same.
@@ -74,7 +75,7 @@ pub fn lanes(graph: &Graph, start: Option<&StartUp>, unfolded: bool) -> Timeline
 
     let mut parts: Vec<(usize, usize, Vec<ImageId>)> = Vec::new();
     for (at, fold) in folds.iter().enumerate() {
-        let group = |first: &ImageId| group_of[&graph.host(graph.process_of(*first))];
+        let group = |first: &ImageId| group_of[&graph.host_of(*first)];
         let by_host = grouped(fold.firsts.iter().copied(), group).into_iter();
         parts.extend(by_host.map(|firsts| (group(&firsts[0]), at, firsts)));
     }
@@ -100,7 +101,7 @@ pub fn lanes(graph: &Graph, start: Option<&StartUp>, unfolded: bool) -> Timeline
 /// What sets a process apart: a rank that is unlike the others of its launcher, or one that held
 /// the start up.
 fn odd_ones(graph: &Graph, start: Option<&StartUp>) -> FxHashMap<ImageId, Oddity> {
-    let applications = graph.ranks().map(|rank| rank.application);
+    let applications = graph.applications();
     let mut odd = FxHashMap::default();
     for peers in
         grouped(applications, |&image| (graph[image].launcher, &graph[image].job, graph[image].name()))
@@ -170,9 +171,10 @@ fn host_groups<'a>(
     needs: &[impl Ord + Copy],
     unfolded: bool,
 ) -> Vec<Vec<Option<&'a str>>> {
-    let on_hosts = folds.iter().zip(0_usize..).flat_map(|(fold, at)| {
-        fold.firsts.iter().map(move |&first| (graph.host(graph.process_of(first)), at))
-    });
+    let on_hosts = folds
+        .iter()
+        .zip(0_usize..)
+        .flat_map(|(fold, at)| fold.firsts.iter().map(move |&first| (graph.host_of(first), at)));
     let mut on_hosts: Vec<_> = on_hosts.collect();
     on_hosts.sort_by_key(|(_, at)| folds[*at].is_helper);
     let mut each = grouped(on_hosts, |(host, _)| *host);
@@ -212,7 +214,7 @@ fn lane(graph: &Graph, fold: &Fold, firsts: &[ImageId], chief: ImageId, nearest:
         ranks: ranks(rank_numbers.iter().copied()),
         rank_numbers,
         hosts: 0,
-        parents: grouped(parents, |&parent| parent).iter().map(|same| same[0]).collect(),
+        parents: distinct(parents),
         daemon: line.daemon.clone(),
         // Daemons' forks end in all sorts of ways.
         failure: line.failure.clone().filter(|_| !fold.is_helper || graph[image].role.is_none()),

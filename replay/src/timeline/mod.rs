@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::graph::{Graph, ImageId};
-use crate::stalls::{Cause, StartUp, Timelines};
+use crate::stalls::{Cause, StartUp, Threads};
 use crate::tree::Line;
 
 /// All times are in seconds from its beginning.
@@ -140,7 +140,7 @@ impl Timeline {
 /// With `unfolded`, each process that ran a program has a lane of its own, and every wait is kept.
 /// Without it, the answer's size has a bound, however large the launch.
 pub fn timeline(graph: &Graph, unfolded: bool) -> Timeline {
-    let threads = Timelines::new(graph);
+    let threads = Threads::new(graph);
     let start = threads.start_ups().into_iter().next();
     let mut timeline = folds::lanes(graph, start.as_ref(), unfolded);
     timeline.start = start;

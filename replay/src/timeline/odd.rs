@@ -4,8 +4,9 @@ use recording::{Bytes, Event, Limit, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Graph, ImageId};
+use crate::group::{distinct, grouped};
 use crate::variables::is_routine;
-use crate::words::{grouped, shortened, some_of, text};
+use crate::words::{shortened, some_of, text};
 
 /// What fewer than this many quarters of a group have is no rule.
 const QUARTERS: usize = 3;
@@ -94,7 +95,7 @@ pub fn exceptions(graph: &Graph, images: &[ImageId]) -> Vec<(Vec<ImageId>, Oddit
     }
     let sample = images.iter().step_by(images.len().div_ceil(SAMPLES)).flat_map(|&it| traits(graph, it));
     let rules: Vec<(Trait<'_>, String)> =
-        grouped(sample, |it| *it).into_iter().filter_map(|same| Some((same[0], same[0].name()?))).collect();
+        distinct(sample).into_iter().filter_map(|rule| Some((rule, rule.name()?))).collect();
     let numbers: FxHashMap<Trait<'_>, usize> = rules.iter().map(|(rule, _)| *rule).zip(0..).collect();
     // For each rule: how many have it, and the last of them.
     let mut holders = vec![(0, usize::MAX); rules.len()];

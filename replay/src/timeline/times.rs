@@ -6,9 +6,10 @@ use recording::{Event, Micros, Milestone};
 
 use super::{Lane, Mark, Pause, Run, Stretch, Timeline, folds};
 use crate::graph::ImageId;
-use crate::stalls::{Cause, Leg, StartUp, Timelines, seconds};
+use crate::stalls::{Cause, Leg, StartUp, Threads};
+use crate::stderr::stderr_and_commands;
 use crate::tree::run;
-use crate::words::{shortened, text};
+use crate::words::{seconds, shortened, text};
 
 /// In a folded timeline, only the longest are kept.
 const MOST_WAITS: usize = 24;
@@ -17,11 +18,11 @@ const MOST_IMAGES: usize = 12;
 const FINEST_SHARE: Micros = 400;
 
 struct Clock<'a> {
-    threads: &'a Timelines<'a>,
+    threads: &'a Threads<'a>,
     origin: Micros,
 }
 
-pub fn fill<'a>(timeline: &mut Timeline, threads: &'a Timelines<'a>, unfolded: bool) {
+pub fn fill<'a>(timeline: &mut Timeline, threads: &'a Threads<'a>, unfolded: bool) {
     let graph = threads.graph;
     let start = timeline.start.as_ref();
     let legs = start.map_or(Vec::new(), |start| legs(threads, start));
@@ -48,7 +49,7 @@ pub fn fill<'a>(timeline: &mut Timeline, threads: &'a Timelines<'a>, unfolded: b
 }
 
 /// With the hang, if there is one, as the last.
-fn legs(threads: &Timelines<'_>, start: &StartUp) -> Vec<Leg> {
+fn legs(threads: &Threads<'_>, start: &StartUp) -> Vec<Leg> {
     let hang = start.hang.as_ref().map(|hang| {
         let stall = start.stalls.iter().find(|stall| stall.summary == hang.summary);
         let cause = stall.map_or(Cause::Peer, |stall| stall.cause);
@@ -86,9 +87,9 @@ impl Clock<'_> {
         let (threads, graph) = (self.threads, self.threads.graph);
         let is_own_birth = graph.process_of(first).images.first() == Some(&first);
         let birth = threads.life(graph[first].process())?.birth;
-        let mut from = if is_own_birth { birth } else { threads.exec_time(first)? };
+        let mut from = if is_own_birth { birth } else { threads.graph.began(first)? };
         let each = |image: ImageId| {
-            let next = graph.successor(image).and_then(|next| threads.exec_time(next));
+            let next = graph.successor(image).and_then(|next| threads.graph.began(next));
             let to = next.or_else(|| threads.last_seen(image))?.max(from);
             Some((image, std::mem::replace(&mut from, to), to))
         };
@@ -126,7 +127,7 @@ impl Clock<'_> {
         let reached = |milestone| first(&|event| *event == Event::Milestone(milestone));
         let returned = reached(Milestone::MpiInitReturned);
         let word = first(&|event| crate::stalls::is_word(graph, image, event));
-        let said = crate::failure::stderr(graph, image).next().map(|(line, _)| shortened(&text(line), 120));
+        let said = stderr_and_commands(graph, image).next().map(|(line, _)| shortened(&text(line), 120));
         let marks = [
             (reached(Milestone::MpiInitCalled), "called MPI_Init".to_owned()),
             (word.filter(|_| word != returned), "first word to its launcher".to_owned()),

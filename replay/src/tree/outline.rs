@@ -5,7 +5,8 @@ use recording::{Bytes, Exit};
 
 use crate::failure::failures;
 use crate::graph::{Graph, ImageId};
-use crate::words::{counted, ending, grouped, ranks, some_of};
+use crate::group::{distinct_by, grouped};
+use crate::words::{counted, ending, ranks, some_of};
 
 /// Fewer helpers than this are shown, where nothing else in the launch stands out.
 const MOST_PLAIN_LINES: usize = 40;
@@ -123,7 +124,7 @@ fn what_matters(graph: &Graph, unfolded: bool) -> Vec<bool> {
 
 fn count_helpers(graph: &Graph, helpers: &[ImageId]) -> Line {
     let names: Vec<String> =
-        grouped(helpers, |&&helper| graph[helper].name()).iter().map(|same| graph.name(*same[0])).collect();
+        distinct_by(helpers, |&&helper| graph[helper].name()).into_iter().map(|&it| graph.name(it)).collect();
     let remark = format!("{}: {}", counted(helpers.len(), "helper"), some_of(&names, 4));
     Line { remarks: vec![remark], helpers: helpers.to_vec(), ..Line::default() }
 }

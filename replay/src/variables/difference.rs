@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::graph::{Graph, ImageId};
+use crate::group::distinct;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -41,8 +42,7 @@ pub(crate) fn is_list(name: &[u8]) -> bool {
 
 /// Without repeats, which a search never reaches.
 pub(crate) fn elements(list: &[u8]) -> Vec<&[u8]> {
-    let mut seen = FxHashSet::default();
-    list.split_str(":").filter(|element| seen.insert(*element)).collect()
+    distinct(list.split_str(":"))
 }
 
 impl Difference<'_> {
@@ -88,6 +88,10 @@ fn longest_rising(numbers: &[usize]) -> FxHashSet<usize> {
         }
     }
     std::iter::successors(ends.last().copied(), |number| before[number]).collect()
+}
+
+pub(crate) fn value_of(variable: Variable<'_>) -> Bytes {
+    if variable.cut { Bytes::cut(variable.value) } else { variable.value.into() }
 }
 
 /// The first of each name, as `getenv` finds it.

@@ -6,10 +6,11 @@ use recording::Bytes;
 use rustc_hash::FxHashSet;
 
 use super::difference::by_name;
-use super::history::value;
+
 use super::{Change, History, Stage};
 use crate::graph::{Graph, ImageId};
-use crate::words::grouped;
+use crate::group::grouped;
+use crate::variables::value_of;
 
 /// With more different values than this, each rank is taken to have its own.
 const MOST_VARIANTS: usize = 3;
@@ -131,10 +132,7 @@ pub(super) fn steps(graph: &Graph, changes: &[Change]) -> Vec<Step> {
 }
 
 pub(super) fn arrivals(graph: &Graph, history: &History) -> Vec<Arrived> {
-    let mut ends: Vec<ImageId> = graph.ranks().map(|rank| rank.application).collect();
-    if ends.is_empty() {
-        ends.extend(graph.tops().map(|top| graph.application(top)).filter(|&end| graph[end].role.is_none()));
-    }
+    let mut ends = graph.workers();
     let for_all: FxHashSet<ImageId> = ends.iter().copied().collect();
     ends.extend(history.asked.iter().map(|asked| asked.image));
     ends.sort_unstable();
@@ -172,7 +170,7 @@ pub(super) fn arrivals(graph: &Graph, history: &History) -> Vec<Arrived> {
             arrived.extend(groups.into_iter().map(|group| Arrived {
                 name: name.clone(),
                 who: graph.group_label(&group.iter().map(|&(end, _)| end).collect::<Vec<_>>()),
-                value: group[0].1.map(value),
+                value: group[0].1.map(value_of),
                 values,
                 was_asked: group.iter().any(|&(end, _)| asked.contains(&(end, name))),
             }));

@@ -1,18 +1,18 @@
 //! The answer of `env` and `why`.
 
 use launchers::Role;
-use recording::{Bytes, Event, Variable};
+use recording::{Bytes, Event};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::folding::{self, Arrived, Crossing, Step};
-use super::{
-    Action, Difference, ListChange, Location, Origin, Origins, Stage, differences, last_differences,
-};
+use super::{Action, Difference, ListChange, Origin, Origins, Stage, differences, last_differences};
 use crate::arguments::{self, ArgumentChange};
 use crate::blind_spots::{self, BlindSpot};
 use crate::graph::{Graph, ImageId};
+use crate::source::Location;
+use crate::variables::value_of;
 use crate::{Certainty, failure};
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -68,10 +68,6 @@ pub struct Asked {
     pub found: bool,
     #[serde(skip)]
     pub image: ImageId,
-}
-
-pub(super) fn value(variable: Variable<'_>) -> Bytes {
-    if variable.cut { Bytes::cut(variable.value) } else { variable.value.into() }
 }
 
 impl History {
@@ -154,7 +150,7 @@ fn actor(graph: &Graph, image: ImageId) -> Option<ImageId> {
 
 /// The images whose paths are worth telling. Where there are ranks, scripts' helpers are not.
 fn ends(graph: &Graph) -> Vec<ImageId> {
-    let mut ends: Vec<ImageId> = graph.ranks().map(|rank| rank.application).collect();
+    let mut ends: Vec<ImageId> = graph.applications().collect();
     if ends.is_empty() {
         // What a daemon or a helper such as Lmod runs for itself is no part of the job.
         let mut is_aside = vec![false; graph.edges.node_count()];
@@ -249,8 +245,8 @@ impl<'a> Log<'a> {
                 action: difference.action(),
                 process: graph.process_of(actor).id.clone(),
                 next: graph.process_of(image).id.clone(),
-                old: difference.old.map(value),
-                new: difference.new.map(value),
+                old: difference.old.map(value_of),
+                new: difference.new.map(value_of),
                 certainty: Certainty::observed_if(origin.is_observed),
                 origin,
                 list: difference.list(),

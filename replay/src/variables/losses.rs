@@ -28,7 +28,7 @@ pub fn losses(graph: &Graph, image: ImageId) -> Vec<Loss<'_>> {
     let arrived = by_name(environment);
     let mut found = Vec::new();
     let mut settled = FxHashSet::default();
-    let path = std::iter::successors(Some(image), |&step| graph[step].heir_of);
+    let path = graph.heritage(image);
     let steps = path.filter_map(|at| Some((graph[at].heir_of?, at, differences(graph, at))));
     for (actor, at, differences) in [(image, image, last_differences(graph, image))].into_iter().chain(steps)
     {

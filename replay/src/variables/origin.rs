@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Difference, Loss, container};
-use crate::blame::{Blame, Blamer, Place, Trail};
+use crate::blame::{Blame, Blamer, Trail};
 use crate::graph::{Graph, ImageId};
-use crate::words::text;
+use crate::source::Location;
 
 /// Each trail goes through all that its shell did so far, which is quadratic in a long script.
 /// Past this many passes over the recording, and some spare records, changes come without lines.
@@ -34,19 +34,6 @@ pub enum Stage {
     Hop,
     /// The daemon gave it this value.
     Daemon,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
-pub struct Location {
-    /// Null where no file did it.
-    pub file: Option<Bytes>,
-    pub line: Option<u32>,
-    /// Instead of `line`: the first and last line that it may be.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub range: Option<(u32, u32)>,
-    /// The text of the line.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub text: Option<Bytes>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
@@ -75,21 +62,10 @@ pub struct Origin {
     pub fix: Option<String>,
 }
 
-impl Location {
-    /// `site.csh:2`; none where no file did it.
-    pub fn brief(&self) -> Option<String> {
-        let file = text(self.file.as_ref()?);
-        Some(match (self.line, self.range) {
-            (Some(line), _) => format!("{file}:{line}"),
-            (None, Some((first, last))) => format!("{file}:{first}-{last}"),
-            (None, None) => file,
-        })
-    }
-}
-
-impl From<Place> for Location {
-    fn from(Place { file, line, range, text }: Place) -> Self {
-        Self { file, line, range, text }
+impl Origin {
+    /// A line that was seen to do it.
+    pub(crate) fn observed(location: Location) -> Self {
+        Self { location, is_observed: true, ..Self::default() }
     }
 }
 
@@ -183,7 +159,7 @@ impl<'a> Origins<'a> {
                 .position(|it| it.strip_suffix(b"/").unwrap_or(it) == element || *it == element)
         };
         // A proxy may restore what a line set before the hop.
-        std::iter::successors(Some(image), |&step| graph[step].heir_of).find_map(|at| {
+        graph.heritage(image).find_map(|at| {
             let difference =
                 super::differences(graph, at).into_iter().find(|it| it.name == name.as_bytes())?;
             let (old, new) = (place(difference.old), place(difference.new)?);
@@ -256,7 +232,7 @@ fn from_blame(mut blame: Blame, stage: Stage, input: &ShellInput) -> Origin {
         blame = Blame { observed: blame.observed, fix: blame.fix, ..edit.cause.into() };
     }
     let is_observed = blame.observed || (blame.place.is_none() && blame.candidates.is_empty());
-    let location: Location = blame.place.unwrap_or_default().into();
+    let location = blame.place.unwrap_or_default();
     let is_own_script =
         |file: &Bytes| matches!(input, ShellInput::Script(script) if file_name(script) == file_name(file));
     Origin {
@@ -264,8 +240,8 @@ fn from_blame(mut blame: Blame, stage: Stage, input: &ShellInput) -> Origin {
             && location.file.as_ref().is_some_and(|file| !is_own_script(file)),
         location,
         stage,
-        through: blame.through.into_iter().map(Location::from).collect(),
-        candidates: blame.candidates.into_iter().map(Location::from).collect(),
+        through: blame.through,
+        candidates: blame.candidates,
         means: blame.means,
         log_line: blame.log_line,
         is_observed,

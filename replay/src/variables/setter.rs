@@ -12,7 +12,7 @@ pub struct Setter<'a> {
 
 /// The last change to it on the image's launch path, which may be its removal.
 pub fn setter<'a>(graph: &'a Graph, image: ImageId, name: &[u8]) -> Option<Setter<'a>> {
-    std::iter::successors(Some(image), |&step| graph[step].heir_of).find_map(|at| {
+    graph.heritage(image).find_map(|at| {
         let difference = differences(graph, at).into_iter().find(|it| it.name == name)?;
         Some(Setter { at, difference, origin: Origins::new(graph).of(at, &[difference]).pop()? })
     })

@@ -62,7 +62,7 @@ impl Args {
 }
 
 fn recorded_uids(graph: &Graph, image: ImageId) -> Vec<u32> {
-    replay::show::state(graph, image).ids.iter().flat_map(|ids| [ids.uid, ids.euid]).collect()
+    graph.state(image).ids.iter().flat_map(|ids| [ids.uid, ids.euid]).collect()
 }
 
 /// Whoever other than root ran this command, or could have written its recording.

@@ -99,8 +99,7 @@ fn show(args: &Args) -> anyhow::Result<ExitCode> {
             let lost = plan.program.argv.iter().any(|word| plan::Secrets::of(&plan).pieces(word).is_none());
             remarks.extend(lost.then(|| "an argument holds a masked secret, which is left out".to_owned()));
             remarks.iter().for_each(|remark| say(remark));
-            let user =
-                replay::show::state(graph, image).ids.map(|ids| format!(", which ran with uid {}", ids.euid));
+            let user = graph.state(image).ids.map(|ids| format!(", which ran with uid {}", ids.euid));
             remarks.insert(0, format!("Re-creates {}{}.", graph.title(image), user.unwrap_or_default()));
             finish(io::stdout().write_all(viewer::script(&plan, &remarks).as_bytes()))
         }

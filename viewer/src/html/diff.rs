@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use maud::{Markup, html};
 use recording::Bytes;
-use replay::diff::{Difference, Kind};
-use replay::source::{SideBySide, side_by_side};
+use replay::diff::{Difference, Kind, SideBySide, side_by_side};
 use replay::words::{counted, shortened, some_of};
 
 use super::findings::certainty;

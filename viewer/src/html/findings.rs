@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use replay::Certainty;
 use replay::findings::{Finding, Severity};
 use replay::overview::Overview;
-use replay::variables::Location;
+use replay::source::Location;
 use replay::words::some_of;
 
 use super::panel::Topic;

@@ -2,9 +2,10 @@
 
 use maud::{Markup, html};
 use replay::grid::{Cell, Fate, Grid, Row};
+use replay::group::grouped;
 use replay::overview::Overview;
 use replay::variables::{Action, Origin};
-use replay::words::{counted, grouped, shortened};
+use replay::words::{counted, shortened};
 
 use super::panel::Topic;
 use super::{rest, story};

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use maud::{Markup, PreEscaped, html};
 use recording::ranges;
+use replay::group::grouped;
+use replay::net::is_routine_probe;
 use replay::overview::{Detail, EnvironmentStep};
 use replay::show::Show;
-use replay::sockets::{Socket, is_routine_probe};
+use replay::sockets::Socket;
 use replay::variables::Difference;
-use replay::words::{grouped, shortened};
+use replay::words::shortened;
 
 use super::panel::{Topic, panel};
 use super::{Report, graph, story, tree};

@@ -4,8 +4,7 @@ use maud::{Markup, html};
 use recording::Bytes;
 use replay::findings::Finding;
 use replay::overview::Overview;
-use replay::source::SourceLine;
-use replay::variables::Location;
+use replay::source::{Location, SourceLine};
 use replay::words::shortened;
 
 use super::panel::{Topic, panel};

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 use replay::overview::Overview;
-use replay::stalls::{Cause, StartUp, duration};
+use replay::stalls::{Cause, StartUp};
 use replay::timeline::{Lane, Pause, Timeline};
-use replay::words::shortened;
+use replay::words::{duration, shortened};
 
 use super::graph::{host_name, who};
 use super::panel::Topic;

@@ -1,11 +1,12 @@
 //! The folded tree, where the ranks were placed, and the sockets.
 
 use maud::{Markup, html};
+use replay::group::grouped;
 use replay::overview::Overview;
 use replay::placement::Placement;
 use replay::sockets::{Socket, State};
 use replay::tree::Line;
-use replay::words::{grouped, hosts, ranks, shortened};
+use replay::words::{hosts, ranks, shortened};
 
 use super::panel::Topic;
 use super::rest;

@@ -3,12 +3,12 @@
 use recording::{Event, Milestone, file_name};
 use rustc_hash::FxHashSet;
 
-use super::links::has_word;
 use super::{Cause, MOST_CANDIDATES, MOST_PIECES};
 use crate::diff::Kind;
 use crate::diff::compare::Comparison;
 use crate::diff::found::Found;
-use crate::failure::stderr;
+use crate::stderr::{has_word, stderr};
+use crate::variables::is_wiring;
 
 /// What the failing programs said, and which variables they asked for.
 pub struct Evidence<'a> {
@@ -28,9 +28,7 @@ impl<'a> Evidence<'a> {
             Event::Asked { name, .. } => Some(&name[..]),
             _ => None,
         });
-        let called_init = failures()
-            .flat_map(|image| graph.events(image))
-            .any(|event| matches!(event, Event::Milestone(Milestone::MpiInitCalled)));
+        let called_init = failures().any(|image| graph.has_reached(image, Milestone::MpiInitCalled));
         Self {
             lines: said.chain(warned).take(MOST_CANDIDATES).collect(),
             asked: asked.collect(),
@@ -42,11 +40,10 @@ impl<'a> Evidence<'a> {
         let is_said = |word: &[u8]| self.lines.iter().any(|line| has_word(line, word));
         match found.kind {
             Kind::Variable => {
-                let is_wiring = launchers::ALL.iter().any(|it| launchers::matches(it.wiring(), &found.name));
                 is_said(&found.name)
                     || self.asked.contains(&found.name[..])
                     || (self.called_init && launchers::mpi::is_setting(&found.name))
-                    || (is_wiring && found.bad.is_none())
+                    || (is_wiring(&found.name) && found.bad.is_none())
             }
             Kind::Open | Kind::Lookup | Kind::Library => is_said(file_name(&found.name)),
             Kind::Command => found.bad.is_none() || found.after.contains("could not"),

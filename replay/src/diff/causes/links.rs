@@ -7,6 +7,7 @@ use super::{MOST_PIECES, stage};
 use crate::diff::Kind;
 use crate::diff::compare::{Comparison, is_resolvers};
 use crate::diff::found::Found;
+use crate::stderr::has_word;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Link {
@@ -18,14 +19,6 @@ pub enum Link {
 
 fn pieces(found: &Found) -> impl Iterator<Item = &Bytes> {
     found.gone.iter().take(MOST_PIECES).chain(found.came.iter().take(MOST_PIECES))
-}
-
-pub fn has_word(text: &[u8], word: &[u8]) -> bool {
-    let is_in_word = |byte: Option<&u8>| byte.is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_');
-    !word.is_empty()
-        && text
-            .find_iter(word)
-            .any(|at| !is_in_word(text[..at].last()) && !is_in_word(text.get(at + word.len())))
 }
 
 /// Whether an earlier difference on the path, at pair `above`, led to this one.

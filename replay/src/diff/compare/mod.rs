@@ -15,7 +15,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use launchers::Role;
-use recording::{Event, ShellInput, SourceKind};
+use recording::ShellInput;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::branches::CUT_SHORT;
@@ -26,6 +26,7 @@ use super::found::{Findings, Found};
 use super::noise::scripts::Taints;
 use super::noise::{Context, Noise};
 use crate::graph::ImageId;
+use crate::source::script_pieces;
 
 /// Why a difference that comes of running on other hosts, or as another rank, does not matter.
 const PLACE: &str = "where ranks ran";
@@ -51,7 +52,7 @@ impl<'a> Comparison<'a> {
         let noise = Noise::of(good, bad, &pairs);
         let places = |side: &Side<'a>| -> FxHashSet<_> {
             let ranks = side.images().filter(|&image| side.is_rank(image));
-            ranks.map(|rank| (side.first_rank(rank), side.host_of(rank))).collect()
+            ranks.map(|rank| (side.first_rank(rank), side.graph.host_of(rank))).collect()
         };
         let is_relocated = noise.has_moved() || places(good) != places(bad);
         let (taints, taints_of_pairs) = Default::default();
@@ -97,7 +98,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn is_elsewhere(&self, pair: &Pair) -> bool {
-        pair.is_stand_in || self.good.host_of(pair.good) != self.bad.host_of(pair.bad)
+        pair.is_stand_in || self.good.graph.host_of(pair.good) != self.bad.graph.host_of(pair.bad)
     }
 
     /// Whether a launcher, a proxy or a daemon started it, and not a script or the user.
@@ -138,12 +139,7 @@ impl<'a> Comparison<'a> {
                 }
                 _ => None,
             };
-            let scripts = graph.events(shell).filter_map(|event| match event {
-                Event::Source(source) if source.kind == SourceKind::Script => {
-                    graph.input_of(shell).tables.text(source.text)
-                }
-                _ => None,
-            });
+            let scripts = script_pieces(graph, shell).map(|(.., text)| text);
             let texts: Vec<_> = scripts.chain(command).collect();
             let scan = || {
                 let mut taints = Taints::default();

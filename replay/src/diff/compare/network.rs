@@ -11,12 +11,11 @@ use crate::diff::found::{Findings, Found, Weight, brief};
 use crate::diff::noise::{Context, PORT};
 use crate::diff::{Kind, Side};
 use crate::graph::{self, Endpoint, Graph, ImageId};
-use crate::words::text;
+use crate::net::{DNS_PORT, FIRST_EPHEMERAL_PORT, address};
 
 /// Of a program's addresses and names, so many are compared.
 const MOST_COMPARED: usize = 64;
 const LONGEST_SEARCH: u16 = 512;
-const FIRST_EPHEMERAL_PORT: u16 = 32768;
 
 pub fn compare(comparison: &Comparison<'_>, findings: &mut Findings) {
     let (ours, theirs) = (endpoints(comparison.good.graph), endpoints(comparison.bad.graph));
@@ -30,16 +29,9 @@ pub fn compare(comparison: &Comparison<'_>, findings: &mut Findings) {
     }
 }
 
-fn shown(address: &Address) -> String {
-    match address {
-        Address::Inet(address) => address.to_string(),
-        Address::Unix(path) => text(path),
-    }
-}
-
 fn lookups<'a>(side: &Side<'a>, image: ImageId) -> Vec<(&'a Bytes, Option<String>)> {
     let all = side.graph.events(image).filter_map(|event| match event {
-        Event::Lookup { name, server } => Some((name, server.as_ref().map(shown))),
+        Event::Lookup { name, server } => Some((name, server.as_ref().map(address))),
         _ => None,
     });
     all.take(MOST_COMPARED).collect()
@@ -97,7 +89,7 @@ fn endpoints(graph: &Graph) -> FxHashMap<ImageId, Vec<Use<'_>>> {
     let ends = graph.endpoints.iter().filter(|end| !graph.process_of(end.image).is_abridged);
     for (image, used) in ends.filter_map(|end| Some((end.image, used(end)?))) {
         let known = uses.entry(image).or_default();
-        let is_lookup = matches!(used.1, Address::Inet(address) if matches!(address.port(), 53) || (address.port() == 0 && used.2.is_none()));
+        let is_lookup = matches!(used.1, Address::Inet(address) if address.port() == DNS_PORT || (address.port() == 0 && used.2.is_none()));
         if known.len() < MOST_COMPARED && !is_lookup && !known.contains(&used) {
             known.push(used);
         }
@@ -166,7 +158,7 @@ fn addresses(comparison: &Comparison<'_>, pair: &Pair, ours: &[Use<'_>], theirs:
             continue;
         };
         let old_address = unmatched.remove(at).1;
-        let (old, new) = (shown(old_address), shown(bad.1));
+        let (old, new) = (address(old_address), address(bad.1));
         let (verb, did) = if bad.0 { ("listen on", "listened on") } else { ("connect to", "connected to") };
         let after = match bad.2 {
             Some(error) if same.is_some() => {

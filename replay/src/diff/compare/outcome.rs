@@ -8,8 +8,9 @@ use super::Comparison;
 use crate::diff::found::{Findings, Found, Weight, brief};
 use crate::diff::noise::Context;
 use crate::diff::{Kind, Side};
-use crate::failure::{complaint, is_crash, stderr, was_ended};
+use crate::failure::{is_crash, was_ended};
 use crate::graph::ImageId;
+use crate::stderr::{complaint, stderr_and_commands};
 use crate::words::ending;
 
 /// So many of the good side's other lines are held against a new one, to see whether it is noise.
@@ -104,7 +105,9 @@ fn missed_file(comparison: &Comparison<'_>, counterpart: Option<ImageId>, image:
     let usual: FxHashSet<_> = counterpart.into_iter().flat_map(|it| missed(comparison.good, it)).collect();
     let new = || missed(comparison.bad, image).rev().filter(|it| !usual.contains(it)).take(MOST_RIVALS);
     let is_named = |path: &[u8]| {
-        stderr(graph, image).take(MOST_RIVALS).any(|(line, _)| line.contains_str(file_name(path)))
+        stderr_and_commands(graph, image)
+            .take(MOST_RIVALS)
+            .any(|(line, _)| line.contains_str(file_name(path)))
     };
     let named = new().find(|(path, _)| is_named(path));
     let (path, error) = named.or_else(|| new().next())?;
@@ -133,15 +136,18 @@ fn complaints(comparison: &Comparison<'_>, findings: &mut Findings, told: FxHash
     let (good, bad) = (comparison.good, comparison.bad);
     let lines = |side: &Side<'_>| -> FxHashMap<Vec<u8>, Vec<u8>> {
         side.images()
-            .flat_map(|image| stderr(side.graph, image))
+            .flat_map(|image| stderr_and_commands(side.graph, image))
             .map(|(line, _)| (gist(line), line.to_vec()))
             .collect()
     };
     let (ours, theirs) = (lines(good), lines(bad));
     let rivals: Vec<_> =
         ours.iter().filter(|(gist, _)| !theirs.contains_key(*gist)).take(MOST_RIVALS).collect();
-    let mut passed_on: FxHashSet<Vec<u8>> =
-        told.iter().flat_map(|&image| stderr(bad.graph, image)).map(|(line, _)| gist(line)).collect();
+    let mut passed_on: FxHashSet<Vec<u8>> = told
+        .iter()
+        .flat_map(|&image| stderr_and_commands(bad.graph, image))
+        .map(|(line, _)| gist(line))
+        .collect();
     // From the bottom up, since launchers repeat what their ranks wrote.
     let mut above: FxHashMap<Vec<u8>, Vec<u8>> = FxHashMap::default();
     for (at, pair) in comparison.pairs.iter().enumerate().rev() {
@@ -158,7 +164,8 @@ fn complaints(comparison: &Comparison<'_>, findings: &mut Findings, told: FxHash
         let is_own = |line: &[u8]| {
             !passed_on.contains(&gist(line)) || above.get(&gist(line)).is_some_and(|it| it == name)
         };
-        let Some((line, _)) = stderr(bad.graph, pair.bad).find(|(line, _)| is_own(line) && is_new(line))
+        let Some((line, _)) =
+            stderr_and_commands(bad.graph, pair.bad).find(|(line, _)| is_own(line) && is_new(line))
         else {
             continue;
         };
@@ -179,6 +186,6 @@ fn complaints(comparison: &Comparison<'_>, findings: &mut Findings, told: FxHash
         let found = Found::new(Kind::Stderr, name, format!("wrote \"{}\"", brief(line)));
         findings.add(at, pair.bad, found.values(None::<&[u8]>, Some(line)).weighing(weight));
         above.insert(gist(line), name.to_vec());
-        passed_on.extend(stderr(bad.graph, pair.bad).map(|(line, _)| gist(line)));
+        passed_on.extend(stderr_and_commands(bad.graph, pair.bad).map(|(line, _)| gist(line)));
     }
 }

@@ -1,7 +1,7 @@
 //! Which file each command and library resolved to, and whether its contents changed.
 
 use bstr::ByteSlice;
-use recording::{Event, LoadedFile, file_name};
+use recording::{LoadedFile, file_name};
 use rustc_hash::FxHashMap;
 
 use super::Comparison;
@@ -15,7 +15,10 @@ const SAME_FILE: &str = "other paths to the same file";
 
 pub fn compare(comparison: &Comparison<'_>, findings: &mut Findings) {
     for (at, pair) in comparison.each() {
-        let (good, bad) = (loaded(comparison.good, pair.good), loaded(comparison.bad, pair.bad));
+        let (good, bad) = (
+            Vec::from_iter(comparison.good.graph.loaded(pair.good)),
+            Vec::from_iter(comparison.bad.graph.loaded(pair.bad)),
+        );
         let command = command(comparison, pair, &good, &bad);
         // Another program has other libraries as a matter of course.
         let is_same = command.as_ref().is_none_or(|found| found.weight != Weight::Matters);
@@ -23,14 +26,6 @@ pub fn compare(comparison: &Comparison<'_>, findings: &mut Findings) {
             if is_same && good != bad { libraries(comparison, pair, good, bad) } else { Vec::new() };
         command.into_iter().chain(libraries).for_each(|found| _ = findings.add(at, pair.bad, found));
     }
-}
-
-fn loaded<'a>(side: &Side<'a>, image: ImageId) -> Vec<&'a LoadedFile> {
-    let files = side.graph.events(image).filter_map(|event| match event {
-        Event::Loaded { files } => Some(files),
-        _ => None,
-    });
-    files.flatten().collect()
 }
 
 /// What shows that two files' contents differ; `Some(None)` if they are the same, none if unknown.

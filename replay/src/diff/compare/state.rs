@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
-use recording::{Bytes, Descriptor, Event, Ids, Limit, Mount, Record};
+use recording::{Bytes, Descriptor, Event, Ids, Limit, Mount, State};
 use rustc_hash::FxHashMap;
 
 use super::{Comparison, PLACE};
@@ -13,6 +13,7 @@ use crate::diff::found::{Findings, Found, Weight, brief};
 use crate::diff::noise::{self, Context};
 use crate::diff::{Kind, Side};
 use crate::graph::ImageId;
+use crate::placement::cpus_in;
 use crate::words::{some_of, text};
 
 const UNSEEN: &str = "what only one side shows";
@@ -29,39 +30,32 @@ struct Inherited<'a> {
     descriptors: Option<&'a [Descriptor]>,
 }
 
-/// What held after each record, so that no lineage is gone through twice.
+/// What held after each change, so that no lineage is gone through twice.
 #[derive(Default)]
-struct States<'a>(FxHashMap<*const Record, Inherited<'a>>);
+struct States<'a>(FxHashMap<*const State, Inherited<'a>>);
 
 impl<'a> States<'a> {
     fn of(&mut self, side: &Side<'a>, image: ImageId) -> Inherited<'a> {
         let (mut newer, mut state) = (Vec::new(), Inherited::default());
-        for record in side.graph.lineage(image).filter(|it| {
-            matches!(it.event, Event::State(_) | Event::Spawn(_) | Event::Socket(_) | Event::Source(_))
-        }) {
-            if let Some(known) = self.0.get(&std::ptr::from_ref(record)) {
+        for change in side.graph.state_changes(image) {
+            if let Some(known) = self.0.get(&std::ptr::from_ref(change)) {
                 state = known.clone();
                 break;
             }
-            newer.push(record);
+            newer.push(change);
         }
-        for record in newer.into_iter().rev() {
-            if let Event::State(change) = &record.event {
-                state.cwd = change.cwd.as_ref().or(state.cwd);
-                state.ids = change.ids.as_ref().or(state.ids);
-                state.umask = change.umask.or(state.umask);
-                state.affinity = change.affinity.as_deref().or(state.affinity);
-                state.descriptors = change.descriptors.as_deref().or(state.descriptors);
-                for limit in change.limits.iter().flatten() {
-                    if state.limits.get(&*limit.name) != Some(&limit) && state.limits.len() < 64 {
-                        Rc::make_mut(&mut state.limits).insert(&limit.name, limit);
-                    }
+        for change in newer.into_iter().rev() {
+            state.cwd = change.cwd.as_ref().or(state.cwd);
+            state.ids = change.ids.as_ref().or(state.ids);
+            state.umask = change.umask.or(state.umask);
+            state.affinity = change.affinity.as_deref().or(state.affinity);
+            state.descriptors = change.descriptors.as_deref().or(state.descriptors);
+            for limit in change.limits.iter().flatten() {
+                if state.limits.get(&*limit.name) != Some(&limit) && state.limits.len() < 64 {
+                    Rc::make_mut(&mut state.limits).insert(&limit.name, limit);
                 }
             }
-            // One without a process stands in many lineages.
-            if record.process.is_some() {
-                self.0.insert(record, state.clone());
-            }
+            self.0.insert(change, state.clone());
         }
         state
     }
@@ -212,13 +206,7 @@ impl Case<'_> {
         let found = (old != new).then(|| {
             self.setting(Kind::Affinity, "CPUs", old.map(str::to_owned), new.map(str::to_owned))
         })??;
-        let count = |list: &str| -> u64 {
-            let length = |range: &str| {
-                let (first, last) = range.split_once('-').unwrap_or((range, range));
-                Some(u64::from(last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?) + 1)
-            };
-            list.split(',').filter_map(length).sum()
-        };
+        let count = |list: &str| cpus_in(list).len();
         let context = self.comparison.context(self.pair);
         let is_picked = context.is_in_job || context.is_elsewhere || self.comparison.is_relocated;
         let weight = match old.map(count) == new.map(count) {

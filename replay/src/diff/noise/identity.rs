@@ -1,6 +1,6 @@
 //! What chance gave one run: its pids, ports, job ids, hosts and time.
 
-use recording::{Address, Bytes, Event, SocketCall};
+use recording::{Bytes, Event, SocketCall};
 use rustc_hash::FxHashSet;
 
 use super::shapes::number;
@@ -8,6 +8,7 @@ use super::{FOLDER, USER};
 use crate::diff::Side;
 use crate::diff::align::Pair;
 use crate::graph::ImageId;
+use crate::net::{FIRST_EPHEMERAL_PORT, inet};
 
 /// An earlier time is one since boot or since midnight.
 const FIRST_WALL_SECOND: u64 = 1_000_000_000;
@@ -36,7 +37,7 @@ impl Identity {
         let mut hosts: FxHashSet<&[u8]> = FxHashSet::default();
         for image in side.images() {
             run.learn_ports(side, image);
-            hosts.extend(side.host_of(image).map(str::as_bytes));
+            hosts.extend(side.graph.host_of(image).map(str::as_bytes));
             hosts.extend(graph.hop(image).and_then(|hop| hop.request.host.as_deref()));
             let id = |text: Option<&[u8]>| Some(number(text?)?.0);
             run.jobs.extend(id(graph[image].job.as_deref()));
@@ -50,23 +51,22 @@ impl Identity {
         let named =
             hosts.into_iter().filter(|host| host.first().is_some_and(|first| !first.is_ascii_digit()));
         run.hosts = named.flat_map(|host| [host.to_vec(), short(host)]).collect();
-        let began = side.images().find_map(|image| graph.time(image, graph.records(image).next()?));
+        let began = side.images().find_map(|image| graph.began(image));
         run.wall = began.map(|micros| micros / 1_000_000).filter(|&second| second > FIRST_WALL_SECOND);
         run
     }
 
     fn learn_ports(&mut self, side: &Side<'_>, image: ImageId) {
-        let port = |address: &Option<Address>| match address {
-            Some(Address::Inet(address)) => Some(u64::from(address.port())).filter(|&port| port != 0),
-            _ => None,
-        };
+        let port = |address| Some(u64::from(inet(address)?.port())).filter(|&port| port != 0);
         // A launcher may try random ports itself. Where the user named one, that shows before it.
         let is_launcher = side.graph[image].role.is_some();
         let mut asked_for = FxHashSet::default();
         for event in side.graph.events(image) {
             let Event::Socket(socket) = event else { continue };
             match (socket.call, port(&socket.local)) {
-                (SocketCall::Bind, Some(port)) if !is_launcher || port < 32768 => _ = asked_for.insert(port),
+                (SocketCall::Bind, Some(port)) if !is_launcher || port < FIRST_EPHEMERAL_PORT.into() => {
+                    _ = asked_for.insert(port)
+                }
                 (SocketCall::Accept, _) => self.ports.extend(port(&socket.peer)),
                 (_, Some(port)) if !asked_for.contains(&port) && port >= 1024 => {
                     // PBS's clients pass theirs on in the network's byte order.
@@ -98,9 +98,7 @@ pub fn names(good: &Side<'_>, bad: &Side<'_>, pairs: &[Pair]) -> Vec<(Bytes, Byt
                 .filter(|(good, bad)| good != bad && good.len().min(bad.len()) > 1)
         };
         let variable = |name| both(&|side, image| side.variable(image, name));
-        let uid = both(&|side, image| {
-            Some(crate::show::state(side.graph, image).ids?.uid.to_string().as_str().into())
-        });
+        let uid = both(&|side, image| Some(side.graph.state(image).ids?.uid.to_string().as_str().into()));
         let user = variable("USER").or_else(|| variable("LOGNAME"));
         if user.is_some() || uid.is_some() {
             let uid = uid.filter(|(good, bad)| good.len().min(bad.len()) > 2);
@@ -108,7 +106,7 @@ pub fn names(good: &Side<'_>, bad: &Side<'_>, pairs: &[Pair]) -> Vec<(Bytes, Byt
                 [variable("HOME"), user, uid].into_iter().flatten().map(|(good, bad)| (good, bad, USER)),
             );
         }
-        let cwd = both(&|side, image| crate::show::state(side.graph, image).cwd).or_else(|| variable("PWD"));
+        let cwd = both(&|side, image| side.graph.state(image).cwd).or_else(|| variable("PWD"));
         names.extend(cwd.map(|(good, bad)| (good, bad, FOLDER)));
     }
     names

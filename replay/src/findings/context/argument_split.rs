@@ -5,11 +5,13 @@ use bstr::ByteSlice;
 use launchers::{Role, claims, matches};
 use recording::{Bytes, Event, Exit, Shell, file_name};
 
-use super::evidence::{failures_alike, launch_line, merged, outcome, path, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 use crate::Certainty;
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::words::{counted, grouped, shortened, text};
+use crate::group::grouped;
+use crate::words::{counted, shortened, text};
 
 /// Commands whose arguments are a command, or are joined again.
 const INDIFFERENT: &[&str] = &[
@@ -34,7 +36,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let alike = grouped(of_user, |(_, request, _)| &request.command);
     let remote =
         alike.iter().filter_map(|same| by_remote_shell(launch, same[0].0, &same[0].1.command, same[0].2));
-    let wrapped = failures_alike(launch);
+    let wrapped = &launch.failures_alike;
     merged(remote.take(MOST_GROUPS).chain(wrapped.iter().filter_map(|images| by_script(graph, images))))
 }
 
@@ -53,7 +55,7 @@ fn by_remote_shell(
             counted(word.fields().count(), "word")
         ),
         evidence: vec![
-            path(graph, client),
+            launch_path(graph, client),
             format!("the remote shell was given: {}", shortened(&text(&bstr::join(" ", command)), 200)),
         ],
         fix: format!("quote it twice, as in \"'{shown}'\""),
@@ -118,7 +120,7 @@ fn by_script(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
             counted(word.fields().count(), "word"),
             text(unquoted)
         ),
-        evidence: vec![path(graph, image), outcome(graph, image, None)],
+        evidence: vec![launch_path(graph, image), outcome(graph, image, None)],
         fix: format!("write \"$@\", with its quotes, at {place}"),
         certainty: Certainty::Inferred,
         origin,

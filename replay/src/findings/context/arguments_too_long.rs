@@ -2,7 +2,8 @@
 
 use recording::{Bytes, Environment, Event, Program, Variable};
 
-use super::evidence::{failures_alike, launch_line, merged, outcome, path};
+use super::evidence::{launch_line, merged};
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
 use crate::variables::setter;
@@ -12,7 +13,7 @@ use crate::words::{counted, shortened, some_of, text};
 const LONGEST_STRING: usize = 128 << 10;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
-    merged(failures_alike(launch).iter().filter_map(|images| finding(launch.graph, images)))
+    merged(launch.failures_alike.iter().filter_map(|images| finding(launch.graph, images)))
 }
 
 fn refused(graph: &Graph, image: ImageId) -> Option<(&Program, Option<&Environment>)> {
@@ -40,12 +41,12 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
         .iter()
         .take(3)
         .filter_map(|entry| {
-            Some(format!("{} ({})", shortened(&text(Variable::parse(entry)?.name), 60), size(entry)))
+            Some(format!("{} ({})", shortened(&text(Variable::parse(entry)?.name), 60), length(entry)))
         })
         .collect();
     let command = text(recording::file_name(&program.path));
     let mut finding = Finding {
-        evidence: vec![path(graph, image), outcome(graph, image, None)],
+        evidence: vec![launch_path(graph, image), outcome(graph, image, None)],
         origin: launch_line(graph, image),
         ..Finding::cause(graph, "arguments-too-long", images)
     };
@@ -81,6 +82,6 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
     Some(Finding { summary: format!("{command} could not be started (E2BIG): {why}"), ..finding })
 }
 
-fn size(string: &Bytes) -> String {
+fn length(string: &Bytes) -> String {
     format!("{}{} bytes", if string.is_cut() { "over " } else { "" }, string.len())
 }

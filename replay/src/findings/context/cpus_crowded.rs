@@ -6,17 +6,17 @@ use launchers::{ALL, Role};
 use recording::{Event, Micros, Pid, ProcessId};
 use rustc_hash::FxHashMap;
 
-use super::evidence::{launch_line, merged, path};
+use super::evidence::{launch_line, merged};
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::graph::{Graph, ImageId};
-use crate::placement::placements;
-use crate::show::affinities;
+use crate::group::{distinct, distinct_by, grouped};
+use crate::placement::{cpus_in, placements};
 use crate::variables::setter;
-use crate::words::{counted, grouped, some_of};
+use crate::words::{counted, some_of};
 
 /// A thread that worked for less, such as a library's helper at start-up, does not count.
 const LEAST_WORK: Micros = 100_000;
-const MOST_CPUS: u32 = 1 << 14;
 /// With these, a runtime binds a program's threads by itself.
 const THREAD_BINDINGS: [&str; 4] = ["GOMP_CPU_AFFINITY", "KMP_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND"];
 
@@ -34,21 +34,21 @@ struct Spell<'a> {
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
-    let hosts = grouped(spells(graph), |spell| graph.host(graph.process_of(spell.image)));
+    let hosts = grouped(spells(graph), |spell| graph.host_of(spell.image));
     let crowds = hosts.iter().filter_map(|host| {
         let masks = grouped(host, |spell| spell.cpus);
-        let used: BTreeSet<u32> = masks.iter().flat_map(|spells| cpus(spells[0].cpus)).collect();
+        let used: BTreeSet<u32> = masks.iter().flat_map(|spells| cpus_in(spells[0].cpus)).collect();
         let crowd = masks
             .into_iter()
             .map(at_once)
-            .find(|crowd| crowd.first().is_some_and(|it| crowd.len() > cpus(it.cpus).len()));
+            .find(|crowd| crowd.first().is_some_and(|it| crowd.len() > cpus_in(it.cpus).len()));
         Some((crowd?, used))
     });
     let crowds: Vec<_> = crowds.take(MOST_GROUPS).collect();
     if crowds.is_empty() {
         return Vec::new();
     }
-    let (masks, placements) = (affinities(graph), placements(graph));
+    let (masks, placements) = (graph.affinities(), placements(graph));
     let granted = |image: ImageId| {
         let rank = graph[image].rank?;
         let own = placements.iter().find(|it| Some(it.launcher) == graph[rank.start].launcher);
@@ -102,16 +102,7 @@ fn at_once<'a, 'b>(mut spells: Vec<&'a Spell<'b>>) -> Vec<&'a Spell<'b>> {
     });
     let (_, moment) = counts.max().unwrap_or_default();
     spells.retain(|spell| (spell.during.0..spell.during.1).contains(&moment));
-    grouped(spells, |spell| (spell.image, spell.thread)).iter().map(|same| same[0]).collect()
-}
-
-/// Expands `0-3,8`.
-fn cpus(list: &str) -> BTreeSet<u32> {
-    let runs = list.split(',').take(MOST_CPUS as usize).filter_map(|run| {
-        let (first, last) = run.split_once('-').unwrap_or((run, run));
-        Some(first.parse().ok()?..=last.parse::<u32>().ok()?.min(MOST_CPUS))
-    });
-    runs.flatten().take(MOST_CPUS as usize).collect()
+    distinct_by(spells, |spell| (spell.image, spell.thread))
 }
 
 fn finding(
@@ -127,13 +118,13 @@ fn finding(
         graph[it].kernel_parent.filter(|_| graph[it].started_by.is_none())
     });
     let job: Vec<ImageId> = job.take(MOST_GROUPS).collect();
-    let widest = job.iter().filter_map(|it| Some(cpus(masks[it.index()]?).len())).max()?;
+    let widest = job.iter().filter_map(|it| Some(cpus_in(masks[it.index()]?).len())).max()?;
     let top = *job.last()?;
-    let of_node = graph[top].kernel_parent.and_then(|daemon| Some(cpus(masks[daemon.index()]?).len()));
+    let of_node = graph[top].kernel_parent.and_then(|daemon| Some(cpus_in(masks[daemon.index()]?).len()));
     let allowed = granted.map_or(widest, |slots| (slots as usize).min(of_node.unwrap_or(widest).max(widest)));
     let idle = allowed.checked_sub(used.len()).filter(|&idle| idle > 0)?;
 
-    let images: Vec<ImageId> = grouped(crowd, |spell| spell.image).iter().map(|same| same[0].image).collect();
+    let images = distinct(crowd.iter().map(|spell| spell.image));
     let bound = job.iter().take_while(|it| masks[it.index()] == Some(mask)).last().copied();
     let finding = Finding {
         severity: Severity::Warning,
@@ -151,11 +142,11 @@ fn finding(
             "{} ran {} busy threads on CPU{} {mask}, and left {} of the job idle: {why}",
             graph.group_label(&images),
             crowd.len(),
-            if cpus(mask).len() == 1 { "" } else { "s" },
+            if cpus_in(mask).len() == 1 { "" } else { "s" },
             counted(idle, "CPU")
         ),
         evidence: vec![
-            path(graph, first),
+            launch_path(graph, first),
             format!("those threads spent {waiting:.0}% of their time waiting for a CPU"),
         ],
         ..finding

@@ -4,13 +4,15 @@ use bstr::ByteSlice;
 use launchers::matches;
 use recording::Bytes;
 
-use super::evidence::{launch_line, merged, outcome, path, said, went_wrong, with_failures};
+use super::evidence::{launch_line, merged, went_wrong, with_failures};
 use super::mpi_use::MpiUse;
 use super::nested_rank::RUN_ALONE;
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::show::state;
-use crate::words::{grouped, text};
+use crate::group::grouped;
+use crate::stderr::said;
+use crate::words::text;
 
 const VARIABLE: &str = "PMI_FD";
 const COMPLAINTS: &[&str] = &["Bad file descriptor", "non-socket", "PMI"];
@@ -64,7 +66,7 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
             graph.group_label(images)
         ),
         evidence: vec![
-            path(graph, image),
+            launch_path(graph, image),
             format!(
                 "descriptor {fd} was {} in {}, and {now} in {}",
                 text(&given),
@@ -89,5 +91,5 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
 
 /// What the descriptor was open on as the image began, where its descriptors are known.
 fn target(graph: &Graph, image: ImageId, fd: i32) -> Option<Option<Bytes>> {
-    Some(state(graph, image).descriptors?.into_iter().find(|it| it.fd == fd).map(|it| it.target))
+    Some(graph.state(image).descriptors?.into_iter().find(|it| it.fd == fd).map(|it| it.target))
 }

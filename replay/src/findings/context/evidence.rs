@@ -1,40 +1,14 @@
 //! What the rules of this folder have in common.
 
-use bstr::ByteSlice;
 use recording::Exit;
 
 use crate::Certainty;
-use crate::failure::{complaint, has_failed, stderr, was_ended};
-use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
+use crate::failure::{has_failed, was_ended};
+use crate::findings::{Finding, Launch, Severity};
 use crate::graph::{Graph, ImageId};
+use crate::group::{distinct, grouped};
 use crate::variables::{Origin, Origins, Setter};
-use crate::words::{ending, grouped, shortened, text};
-
-/// A line of stderr, and where a log shows it.
-pub type Said<'a> = (&'a [u8], Option<u64>);
-
-/// The first line of its stderr with one of these phrases.
-pub fn said<'a>(graph: &'a Graph, image: ImageId, phrases: &[&str]) -> Option<Said<'a>> {
-    let has_phrase = |line: &[u8]| phrases.iter().any(|phrase| line.contains_str(phrase));
-    stderr(graph, image).find(|(line, _)| !line.starts_with(b"+") && has_phrase(line))
-}
-
-/// `rank 1 (app 2841) exited 1: LINE`, with this line or else its likeliest.
-pub fn outcome(graph: &Graph, image: ImageId, said: Option<Said<'_>>) -> String {
-    let end = graph.exit(image).map_or("was not seen to end".to_owned(), ending);
-    let quote = |(line, log_line): Said<'_>| {
-        format!(": {}{}", shortened(&text(line), 200), graph.cite(image, log_line))
-    };
-    format!(
-        "{} {end}{}",
-        graph.title(image),
-        said.or_else(|| complaint(graph, image)).map(quote).unwrap_or_default()
-    )
-}
-
-pub fn path(graph: &Graph, image: ImageId) -> String {
-    format!("path: {}", graph.path(image))
-}
+use crate::words::text;
 
 /// The line that ran it. That only shows where to look, so any doubt about it is none about the cause.
 pub fn launch_line(graph: &Graph, image: ImageId) -> Origin {
@@ -46,22 +20,13 @@ pub fn went_wrong(graph: &Graph, image: ImageId) -> bool {
     graph.exit(image) != Some(Exit::Code(0))
 }
 
-/// The failures, with those that came the same way and ended alike together.
-pub fn failures_alike(launch: &Launch<'_>) -> Vec<Vec<ImageId>> {
-    let graph = launch.graph;
-    let mut alike =
-        grouped(launch.failures.iter().copied(), |&image| (graph[image].history, graph.exit(image)));
-    alike.truncate(MOST_GROUPS);
-    alike
-}
-
 /// These images, then the failures at or below `top`, and what was killed above it as it waited.
 pub fn with_failures(launch: &Launch<'_>, images: &[ImageId], top: ImageId) -> Vec<ImageId> {
     let graph = launch.graph;
     let below = launch.failures.iter().filter(|&&failure| {
         graph.leads_to(top, failure) || (was_ended(graph, failure) && graph.leads_to(failure, top))
     });
-    grouped(images.iter().chain(below), |&&image| image).iter().map(|same| *same[0]).collect()
+    distinct(images.iter().chain(below).copied())
 }
 
 /// Keeps the first of the findings with the same fix and place, and gives it the others' images.

@@ -2,9 +2,11 @@
 
 use recording::Shell;
 
-use super::evidence::{failures_alike, merged, outcome, path, said};
+use super::evidence::merged;
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::said;
 use crate::variables::{Origins, function_in, losses};
 use crate::words::text;
 
@@ -17,18 +19,18 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         let mut shells = graph.ancestry(images[0]).take(3).filter(|&it| graph[it].program.shell().is_some());
         shells.find_map(|shell| finding(graph, shell, images))
     };
-    merged(failures_alike(launch).iter().filter_map(finding))
+    merged(launch.failures_alike.iter().filter_map(finding))
 }
 
 fn finding(graph: &Graph, shell: ImageId, failed: &[ImageId]) -> Option<Finding> {
     let missed = |variable: &[u8]| {
         let function = text(function_in(variable)?);
         let phrases = NOT_FOUND.map(|phrase| format!("{function}{phrase}"));
-        let (line, log_line) = said(graph, shell, &phrases.each_ref().map(String::as_str))?;
+        let (line, log_line) = said(graph, shell, &phrases)?;
         text(line).split([' ', ':']).any(|word| word == function).then_some((function, (line, log_line)))
     };
     let finding = |variable: &[u8], complaint| Finding {
-        evidence: vec![path(graph, shell), outcome(graph, shell, Some(complaint))],
+        evidence: vec![launch_path(graph, shell), outcome(graph, shell, Some(complaint))],
         variables: vec![variable.into()],
         ..Finding::cause(graph, "function-lost", &[failed, &[shell]].concat())
     };

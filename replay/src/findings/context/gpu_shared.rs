@@ -3,12 +3,14 @@
 use bstr::ByteSlice;
 use launchers::{ALL, Role};
 
-use super::evidence::{merged, path, with_failures};
+use super::evidence::{merged, with_failures};
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
 use crate::variables::{Setter, Stage, setter};
-use crate::words::{grouped, text};
+use crate::words::text;
 
 const SELECTORS: [&str; 4] =
     ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"];
@@ -19,8 +21,8 @@ const SHARING: &str = "CUDA_MPS_PIPE_DIRECTORY";
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
-    let ranks = graph.ranks().map(|rank| rank.application).filter(|&image| graph[image].launcher.is_some());
-    let hosts = grouped(ranks, |&image| (graph[image].launcher, graph.host(graph.process_of(image))));
+    let ranks = graph.applications().filter(|&image| graph[image].launcher.is_some());
+    let hosts = grouped(ranks, |&image| (graph[image].launcher, graph.host_of(image)));
     let shared = hosts.iter().filter(|ranks| ranks.len() > 1).filter_map(|ranks| {
         let is_shared = |name: &&str| {
             let device =
@@ -54,7 +56,7 @@ fn finding(launch: &Launch<'_>, name: &str, ranks: &[ImageId]) -> Option<Finding
         return None;
     }
     let local = graph[first].rank?.convention.local_rank_variable()?;
-    let mut evidence = vec![path(graph, first)];
+    let mut evidence = vec![launch_path(graph, first)];
     evidence
         .extend(devices.map(|(source, list)| format!("more were available: {source} was {}", text(list))));
     evidence.extend(

@@ -5,14 +5,16 @@ use launchers::matches;
 use launchers::mpi::{self, Family, Wire};
 use recording::{Environment, Event, GapKind, Origin as Made, SocketCall};
 
-use super::evidence::{launch_line, merged, outcome, path, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 use super::mpi_use::MpiUse;
 use crate::Certainty;
+use crate::evidence::{launch_path, outcome};
 use crate::failure::has_failed;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
 use crate::variables::{Origin, Origins, container, losses};
-use crate::words::{grouped, some_of, text};
+use crate::words::{some_of, text};
 
 /// The ranks of a group that are looked at. Only the first ones are probed.
 const MOST_WITNESSES: usize = 16;
@@ -67,7 +69,7 @@ fn finding(launch: &Launch<'_>, ranks: &[ImageId]) -> Option<Finding> {
     }
     let result = if has_stopped { "MPI_Init failed" } else { "each ran alone, as rank 0 of 1" };
     let sign = mpi.began.unwrap_or("listened for peers as MPI_Init does");
-    let mut evidence = vec![path(graph, image)];
+    let mut evidence = vec![launch_path(graph, image)];
     evidence.extend(mpi.library.map(|library| format!("it loaded {}", text(library))));
     evidence.push(format!("{} {sign}, and never spoke to its launcher", graph.title(image)));
     evidence.extend(has_stopped.then(|| outcome(graph, image, None)));
@@ -103,9 +105,10 @@ fn finding(launch: &Launch<'_>, ranks: &[ImageId]) -> Option<Finding> {
 
 fn witness(graph: &Graph, application: ImageId) -> Option<Witness<'_>> {
     let start = graph[application].rank?.start;
-    let below = graph.images().skip(graph.position(start)?).take_while(|&image| graph.leads_to(start, image));
-    let own =
-        below.take(MOST_PROGRAMS).filter(|&image| graph[image].rank.is_some_and(|rank| rank.start == start));
+    let own = graph
+        .below(start)
+        .take(MOST_PROGRAMS)
+        .filter(|&image| graph[image].rank.is_some_and(|rank| rank.start == start));
     // What an MPI program starts may be meant to run alone.
     own.filter(|&image| graph[image].launcher == graph[start].launcher).find_map(|image| {
         let mpi = MpiUse::of(graph, image);

@@ -3,15 +3,17 @@
 use launchers::{Role, claims};
 use recording::{CgroupLimit, Event, Exit, Limit, Resource as Controlled, signal_name};
 
-use super::evidence::{Said, failures_alike, merged, outcome, path, said, went_wrong, with_failures};
+use super::evidence::{merged, went_wrong, with_failures};
 use super::limit_setter::{self, limit_in};
 use super::resources::{NO_TASK, RESOURCES, Resource};
 use crate::Certainty;
-use crate::failure::{stderr, was_ended};
+use crate::evidence::{launch_path, outcome};
+use crate::failure::was_ended;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::show::state;
-use crate::words::{grouped, text};
+use crate::group::grouped;
+use crate::stderr::{Said, is_silent, said, speaker};
+use crate::words::text;
 
 /// Linux's own default for `nproc` is above this on any node, and something else gives out first.
 const FEW_TASKS: u64 = 8192;
@@ -24,13 +26,13 @@ struct Signs<'a> {
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
-    let mut found = merged(failures_alike(launch).iter().filter_map(|images| finding(launch, images)));
+    let mut found = merged(launch.failures_alike.iter().filter_map(|images| finding(launch, images)));
     // A launcher that cannot start all ranks kills those that it has started, or hangs.
     if found.is_empty() && launch.failures.iter().all(|&image| was_ended(graph, image)) {
         let parts = graph.images().rev().filter(|&image| {
             (matches!(graph[image].role, Some(Role::Launcher | Role::Proxy)) || graph[image].rank.is_some())
                 && went_wrong(graph, image)
-                && stderr(graph, image).next().is_some()
+                && !is_silent(graph, image)
         });
         let alike = grouped(parts, |&image| graph[image].history);
         found.extend(alike.iter().take(MOST_GROUPS).find_map(|images| finding(launch, images)));
@@ -40,7 +42,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 
 fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
     let graph = launch.graph;
-    let image = images.iter().copied().find(|&it| stderr(graph, it).next().is_some()).unwrap_or(images[0]);
+    let image = speaker(graph, images);
     let top = graph[image].launcher.filter(|_| graph[image].role.is_some()).unwrap_or(image);
     let base =
         || Finding::cause(graph, "limit-reached", &with_failures(launch, &[&[image], images].concat(), top));
@@ -52,7 +54,7 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
                 text(&group.path),
                 group.limit?
             ),
-            evidence: vec![path(graph, image), outcome(graph, image, said(graph, image, NO_TASK))],
+            evidence: vec![launch_path(graph, image), outcome(graph, image, said(graph, image, NO_TASK))],
             fix: "raise that group's pids.max (`TasksMax=` in systemd, `--pids-limit` for a container), or start fewer threads".to_owned(),
             ..base()
         });
@@ -69,7 +71,7 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
         .unwrap_or_default();
     let is_killed = resource.name == "cpu" && was_ended(graph, image);
     let is_seen = (resource.is_sure && !is_killed) || (signs.call.is_some() && resource.name != "nproc");
-    let mut evidence = vec![path(graph, image)];
+    let mut evidence = vec![launch_path(graph, image)];
     evidence.extend(signs.call);
     evidence.push(outcome(graph, image, signs.complaint));
     Some(Finding {
@@ -125,7 +127,7 @@ fn signs<'a>(graph: &'a Graph, image: ImageId, resource: &Resource) -> Option<Si
     let may_relay = matches!(graph[image].role, Some(Role::Launcher | Role::Client))
         && graph.unanswered.iter().any(|&(client, _)| graph.leads_to(image, client));
     // Libraries try for more memory than they need, and do without.
-    let is_telling = resource.is_sure || stderr(graph, image).next().is_none();
+    let is_telling = resource.is_sure || is_silent(graph, image);
     let holds = match (&call, complaint) {
         (Some(_), Some(_)) => true,
         (Some(_), None) => is_telling || resource.name == "nproc",
@@ -151,7 +153,7 @@ fn used_its_cpu_time(graph: &Graph, image: ImageId) -> bool {
 
 /// A log shows only the limits that were set while it was made.
 fn can_bite(graph: &Graph, image: ImageId, resource: &Resource, limit: Option<&Limit>) -> bool {
-    let is_root = || state(graph, image).ids.is_some_and(|ids| ids.euid == 0);
+    let is_root = || graph.state(image).ids.is_some_and(|ids| ids.euid == 0);
     match (resource.name, limit.map(|limit| limit.soft)) {
         ("nofile", _) => true,
         ("nproc", Some(Some(soft))) => soft <= FEW_TASKS && !is_root(),

@@ -2,14 +2,14 @@
 
 use bstr::ByteSlice;
 use launchers::Role;
-use recording::{Bytes, Event, Limit, Shell, ShellInput, SourceKind};
+use recording::{Event, Limit, Shell, ShellInput, SourceKind};
 
 use super::evidence::launch_line;
 use super::resources::Resource;
 use crate::blame::Step;
 use crate::graph::{Graph, ImageId};
-use crate::show::state;
-use crate::variables::{Location, Origin, Stage};
+use crate::source::Location;
+use crate::variables::{Origin, Stage};
 
 const MOST_STEPS: usize = 64;
 
@@ -30,7 +30,7 @@ pub fn limit_in(graph: &Graph, image: ImageId, name: &str) -> Option<Limit> {
 }
 
 fn at_start(graph: &Graph, image: ImageId, name: &str) -> Option<Limit> {
-    state(graph, image).limits?.into_iter().find(|limit| limit.name == name)
+    graph.state(image).limits?.into_iter().find(|limit| limit.name == name)
 }
 
 pub fn find(graph: &Graph, victim: ImageId, resource: &Resource, limit: Option<&Limit>) -> LimitSetter {
@@ -149,12 +149,7 @@ fn line(
         };
         let numbered = piece.lines().zip(source.first_line..=u32::MAX);
         let setting = numbered.filter(|&(line, number)| sets(line, shell, resource) && !is_past(number));
-        lines.extend(setting.map(|(line, number)| Location {
-            file: Some(source.path.clone()),
-            line: Some(number),
-            range: None,
-            text: Some(Bytes::from(line)),
-        }));
+        lines.extend(setting.map(|(line, number)| Location::at(&source.path, number, line)));
     }
     let in_command = matches!(graph[image].program.shell_input(), ShellInput::Command(text) if sets(&text, shell, resource));
     // Start-up files run before the script's own lines, wherever those were read.

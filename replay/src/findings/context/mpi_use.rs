@@ -4,8 +4,8 @@ use launchers::mpi::{self, Family};
 use launchers::{Role, pmi};
 use recording::{Event, Milestone, SocketCall};
 
-use super::evidence::said;
 use crate::graph::{Graph, ImageId};
+use crate::stderr::said;
 
 #[derive(Default)]
 pub struct MpiUse<'a> {
@@ -58,8 +58,7 @@ impl<'a> MpiUse<'a> {
 
     /// Whether it got into `MPI_Init` and not out again.
     pub fn is_stuck_in_init(&self, graph: &Graph, image: ImageId) -> bool {
-        let was_watched =
-            graph.events(image).any(|event| *event == Event::Milestone(Milestone::MpiInitCalled));
+        let was_watched = graph.has_reached(image, Milestone::MpiInitCalled);
         !self.returned && (was_watched || complains_of_init(graph, image))
     }
 }

@@ -2,12 +2,14 @@
 
 use launchers::{Leak, Role, claims, matches};
 
-use super::evidence::{failures_alike, launch_line, merged, outcome, path, said, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 use super::mpi_use::MpiUse;
 use crate::Certainty;
-use crate::failure::{stderr, was_ended};
+use crate::evidence::{launch_path, outcome};
+use crate::failure::was_ended;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{is_silent, said};
 use crate::variables::setter;
 use crate::words::{some_of, text};
 
@@ -21,16 +23,15 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         let mut leaks = claims(&graph[launcher].program).flat_map(|(launcher, _)| launcher.leaks());
         leaks.find_map(|leak| finding(launch, images, leak))
     };
-    merged(failures_alike(launch).iter().filter_map(finding))
+    merged(launch.failures_alike.iter().filter_map(finding))
 }
 
 fn finding(launch: &Launch<'_>, images: &[ImageId], leak: &Leak) -> Option<Finding> {
     let (graph, launcher) = (launch.graph, images[0]);
     let complaint = said(graph, launcher, leak.complaints);
-    let is_silent = stderr(graph, launcher).next().is_none();
     let names = graph[launcher].environment.as_ref()?.variables().map(|variable| variable.name);
     let names: Vec<&[u8]> = names.filter(|name| matches(leak.variables, name)).collect();
-    if names.is_empty() || (complaint.is_none() && !(is_silent && leak.may_be_silent)) {
+    if names.is_empty() || (complaint.is_none() && !(is_silent(graph, launcher) && leak.may_be_silent)) {
         return None;
     }
     let source = source(graph, launcher, &names)?;
@@ -41,7 +42,7 @@ fn finding(launch: &Launch<'_>, images: &[ImageId], leak: &Leak) -> Option<Findi
             graph.label(launcher)
         ),
         evidence: vec![
-            path(graph, launcher),
+            launch_path(graph, launcher),
             format!("it started with {}", some_of(&shown, 4)),
             outcome(graph, launcher, complaint),
         ],

@@ -3,13 +3,15 @@
 use launchers::mpi::Family;
 use recording::{Exit, signal_name};
 
-use super::evidence::{launch_line, merged, outcome, path, said, went_wrong, with_failures};
+use super::evidence::{launch_line, merged, went_wrong, with_failures};
 use super::mpi_use::MpiUse;
 use crate::Certainty;
+use crate::evidence::{launch_path, outcome};
 use crate::failure::has_failed;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::words::grouped;
+use crate::group::grouped;
+use crate::stderr::said;
 
 pub const RUN_ALONE: &str = "start the inner program without the launcher's variables, as in `env -i PATH=\"$PATH\" HOME=\"$HOME\" PROGRAM`, or with MPI_Comm_spawn";
 
@@ -41,7 +43,10 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
             "{} inherited the launcher's variables and claimed a place that {one} had already taken: a rank can initialise MPI only once",
             graph.title(second)
         ),
-        evidence: vec![path(graph, second), outcome(graph, if is_cut_off { first } else { second }, None)],
+        evidence: vec![
+            launch_path(graph, second),
+            outcome(graph, if is_cut_off { first } else { second }, None),
+        ],
         fix: if is_child { RUN_ALONE.to_owned() } else { format!("give {other} a launch of its own") },
         certainty: Certainty::Inferred,
         origin: launch_line(graph, second),

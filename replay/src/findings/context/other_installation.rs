@@ -1,9 +1,11 @@
 //! An inherited variable pointed a program at the files of another installation of itself.
 
-use super::evidence::{failures_alike, merged, outcome, path, said};
+use super::evidence::merged;
 use crate::Certainty;
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::said;
 use crate::variables::setter;
 use crate::words::{shortened, text};
 
@@ -18,7 +20,7 @@ const POINTERS: [(&str, &[&str]); 3] = [
 ];
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
-    merged(failures_alike(launch).iter().filter_map(|images| finding(launch.graph, images)))
+    merged(launch.failures_alike.iter().filter_map(|images| finding(launch.graph, images)))
 }
 
 fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
@@ -35,7 +37,7 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
             graph.group_label(images),
             shortened(&text(value), 100)
         ),
-        evidence: vec![path(graph, image), outcome(graph, image, Some(complaint))],
+        evidence: vec![launch_path(graph, image), outcome(graph, image, Some(complaint))],
         fix: format!("`unset {name}` before this program, or run the one that belongs to that folder"),
         certainty: Certainty::Inferred,
         ..Finding::cause(graph, "other-installation", images)

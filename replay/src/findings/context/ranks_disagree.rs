@@ -7,11 +7,13 @@ use launchers::matches;
 use recording::has_mask;
 use rustc_hash::FxHashSet;
 
-use super::evidence::{merged, path};
+use super::evidence::merged;
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
 use crate::variables::{Stage, setter};
-use crate::words::{grouped, shortened, text};
+use crate::words::{shortened, text};
 
 #[rustfmt::skip]
 const SHARED: &[&str] = &[
@@ -28,7 +30,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
     let reported: FxHashSet<&[u8]> =
         earlier.iter().flat_map(|it| &it.variables).map(|name| &**name).collect();
-    let ranks = graph.ranks().map(|rank| rank.application).filter(|&image| {
+    let ranks = graph.applications().filter(|&image| {
         graph[image].launcher.is_some()
             && graph[image].environment.as_ref().is_some_and(|it| it.has_all_names())
     });
@@ -36,8 +38,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     for world in
         grouped(ranks, |&image| (graph[image].launcher, graph[image].name())).iter().take(MOST_GROUPS)
     {
-        let mut sets =
-            grouped(world.iter().copied(), |&it| (graph[it].history, graph.host(graph.process_of(it))));
+        let mut sets = grouped(world.iter().copied(), |&it| (graph[it].history, graph.host_of(it)));
         sets.truncate(if sets.len() > 1 { MOST_SETS } else { 0 });
         let variables = sets.iter().flat_map(|set| &graph[set[0]].environment).flat_map(|it| it.variables());
         let names: FxHashSet<&[u8]> = variables.map(|variable| variable.name).collect();
@@ -80,7 +81,7 @@ fn finding(launch: &Launch<'_>, sets: &[Vec<ImageId>], name: &[u8]) -> Option<Fi
             side(graph, usual, name),
             side(graph, odd, name)
         ),
-        evidence: vec![path(graph, odd[0])],
+        evidence: vec![launch_path(graph, odd[0])],
         fix: match (setter.origin.location.brief(), forward) {
             (None, Some(forward)) => forward,
             (Some(place), _) => setter

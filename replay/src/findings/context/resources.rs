@@ -1,5 +1,7 @@
 //! The resource limits, and how a process fails when it meets each.
 
+use crate::words::size;
+
 pub struct Resource {
     /// As `prlimit` and limits.conf have it.
     pub name: &'static str,
@@ -171,11 +173,7 @@ impl Unit {
         match self {
             Self::Count => amount.to_string(),
             Self::Seconds => format!("{amount} s"),
-            Self::Bytes if amount >= 1 << 22 || (amount > 0 && amount.is_multiple_of(1 << 20)) => {
-                format!("{} MiB", amount >> 20)
-            }
-            Self::Bytes if amount >= 1 << 10 => format!("{} KiB", amount >> 10),
-            Self::Bytes => format!("{amount} bytes"),
+            Self::Bytes => size(amount),
         }
     }
 }

@@ -5,12 +5,14 @@ use launchers::{Role, Settings};
 use recording::{Event, GapKind};
 use rustc_hash::FxHashSet;
 
-use super::evidence::{launch_line, merged, path, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
 use crate::variables::{Stage, setter};
-use crate::words::{counted, grouped, text};
+use crate::words::{counted, text};
 
 const MOST_SETTINGS: usize = 32;
 const MOST_LAUNCHERS: usize = 16;
@@ -52,12 +54,8 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 }
 
 fn read<'a>(graph: &'a Graph, launcher: ImageId, settings: &Settings) -> Read<'a> {
-    let below = graph
-        .images()
-        .skip(graph.position(launcher).unwrap_or(0))
-        .take_while(|&it| graph.leads_to(launcher, it));
     let (mut names, mut readers) = (FxHashSet::default(), FxHashSet::default());
-    for image in below {
+    for image in graph.below(launcher) {
         for event in graph.events(image) {
             if let Event::Asked { name, .. } = event
                 && let Some(name) = settings.name_in(name)
@@ -113,7 +111,7 @@ fn finding(
     let from =
         setter.as_ref().map_or(format!("given to {tool} with {}", text(given.by)), |it| it.words(graph));
     let was_read = read.names.contains(&near);
-    let mut evidence = vec![path(graph, launcher)];
+    let mut evidence = vec![launch_path(graph, launcher)];
     evidence.push(match was_read {
         true => format!("{} were looked up, {near_name} among them", counted(read.names.len(), "name")),
         false => format!("{near_name} is a well-known name"),

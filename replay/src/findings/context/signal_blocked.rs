@@ -2,12 +2,13 @@
 
 use recording::Event;
 
-use super::evidence::{launch_line, merged, path, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::failure::was_ended;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::words::grouped;
+use crate::group::grouped;
 
 fn has(graph: &Graph, image: ImageId, is_pending: bool) -> bool {
     graph.events(image).any(|event| *event == Event::ChildSignalBlocked { is_pending })
@@ -30,7 +31,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 
 fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Finding {
     let (graph, image) = (launch.graph, images[0]);
-    let mut above = std::iter::successors(Some(image), |&step| graph[step].kernel_parent);
+    let mut above = graph.kernel_ancestry(image);
     let blocker = above.find(|&step| !has(graph, step, false));
     let from = blocker.map_or("whatever started the recording".to_owned(), |blocker| graph.label(blocker));
     Finding {
@@ -39,7 +40,7 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Finding {
             graph.group_label(images)
         ),
         evidence: vec![
-            path(graph, image),
+            launch_path(graph, image),
             format!(
                 "{} has a handler for SIGCHLD, and was waiting with one pending and blocked",
                 graph.title(image)

@@ -3,11 +3,12 @@
 use bstr::ByteSlice;
 use recording::{Address, Event};
 
-use super::evidence::{Said, failures_alike, merged, outcome, path};
+use super::evidence::merged;
 use crate::Certainty;
-use crate::failure::stderr;
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{Said, has_any, stderr};
 use crate::variables::setter;
 use crate::words::text;
 
@@ -26,7 +27,7 @@ const FOLDERS: [&str; 7] = [
 ];
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
-    merged(failures_alike(launch).iter().filter_map(|images| finding(launch.graph, images)))
+    merged(launch.failures_alike.iter().filter_map(|images| finding(launch.graph, images)))
 }
 
 fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
@@ -43,7 +44,7 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
             .is_none_or(|socket| socket.contains_str(&value[..value.len().min(LONGEST_PATH)]))
             .then_some((name, value))
     });
-    let mut evidence = vec![path(graph, image), outcome(graph, image, complaint)];
+    let mut evidence = vec![launch_path(graph, image), outcome(graph, image, complaint)];
     evidence.extend(full.map(|path| format!("its socket's path was cut to {}", text(path))));
     let finding = Finding { evidence, ..Finding::cause(graph, "socket-path-too-long", images) };
     let who = graph.group_label(images);
@@ -77,7 +78,7 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
 fn complaint(graph: &Graph, image: ImageId) -> Option<Said<'_>> {
     stderr(graph, image).find(|(line, _)| {
         let line = line.to_ascii_lowercase();
-        let has = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains_str(phrase));
+        let has = |phrases: &[&str]| has_any(&line, phrases);
         has(&["af_unix", "socket", "sun_path", "sockaddr_un", "ipc path", "controlpath"])
             && has(&["too long", "longer than", "exceed", "truncated"])
             && has(&["path", "name", "address"])

@@ -2,12 +2,14 @@
 
 use launchers::{Role, claims};
 
-use super::evidence::{failures_alike, launch_line, merged, outcome, path, said};
+use super::evidence::{launch_line, merged};
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::said;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
-    merged(failures_alike(launch).iter().filter_map(|images| finding(launch.graph, images)))
+    merged(launch.failures_alike.iter().filter_map(|images| finding(launch.graph, images)))
 }
 
 fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
@@ -19,7 +21,7 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
     })?;
     Some(Finding {
         summary: format!("{} was asked for more than it had room for: {}", graph.label(image), shortage.why),
-        evidence: vec![path(graph, image), outcome(graph, image, Some(complaint))],
+        evidence: vec![launch_path(graph, image), outcome(graph, image, Some(complaint))],
         fix: shortage.fix,
         origin: launch_line(graph, image),
         ..Finding::cause(graph, "too-few-slots", images)

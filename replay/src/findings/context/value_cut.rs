@@ -4,12 +4,15 @@ use bstr::ByteSlice;
 use launchers::{Role, is_owned, matches};
 use recording::has_mask;
 
-use super::evidence::{launch_line, merged, outcome, path, said, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 
+use crate::evidence::{launch_path, outcome};
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
+use crate::stderr::said;
 use crate::variables::{differences, function_in, is_routine};
-use crate::words::{counted, grouped, shortened, text};
+use crate::words::{counted, shortened, text};
 
 /// A scheduler narrows a list of devices to those that it grants.
 const NARROWED: &[&str] = &["*_DEVICES", "*_ORDINAL", "ZE_AFFINITY_MASK"];
@@ -70,7 +73,7 @@ fn finding(launch: &Launch<'_>, arrivals: &[ImageId]) -> Option<Finding> {
     let complaint = |cut: &Cut<'_>| {
         let name = text(function_in(cut.name).unwrap_or(cut.name));
         let phrases = [format!("{name}: "), format!("`{name}'"), format!("{name}=")];
-        failures.iter().find_map(|&it| Some((it, said(graph, it, &phrases.each_ref().map(String::as_str))?)))
+        failures.iter().find_map(|&it| Some((it, said(graph, it, &phrases)?)))
     };
     let cuts = cuts(graph, client, arrival);
     let cut = cuts.iter().min_by_key(|cut| complaint(cut).is_none())?;
@@ -97,7 +100,7 @@ fn finding(launch: &Launch<'_>, arrivals: &[ImageId]) -> Option<Finding> {
             },
         ),
     };
-    let mut evidence = vec![path(graph, arrival)];
+    let mut evidence = vec![launch_path(graph, arrival)];
     evidence.extend(complaint(cut).map(|(image, line)| outcome(graph, image, Some(line))));
     let finding = Finding {
         summary: format!("{what} {how}"),

@@ -4,11 +4,13 @@ use bstr::ByteSlice;
 use launchers::{claims, is_owned};
 use rustc_hash::FxHashSet;
 
-use super::evidence::{Said, failures_alike, launch_line, merged, outcome, path, with_failures};
+use super::evidence::{launch_line, merged, with_failures};
 use crate::Certainty;
-use crate::failure::{stderr, was_ended};
+use crate::evidence::{launch_path, outcome};
+use crate::failure::was_ended;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{Said, has_any, has_word, is_silent, stderr};
 use crate::variables::{is_list, is_routine, setter};
 use crate::words::{shortened, text};
 
@@ -33,9 +35,9 @@ struct Setting<'a> {
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let causes = earlier.iter().filter(|finding| finding.is_cause);
     let explained: FxHashSet<ImageId> = causes.flat_map(|finding| finding.images.iter().copied()).collect();
-    let mut open = failures_alike(launch);
-    open.retain(|images| !explained.contains(&images[0]) && !was_ended(launch.graph, images[0]));
-    merged(open.iter().filter_map(|images| finding(launch, images)))
+    let is_open =
+        |images: &&Vec<ImageId>| !explained.contains(&images[0]) && !was_ended(launch.graph, images[0]);
+    merged(launch.failures_alike.iter().filter(is_open).filter_map(|images| finding(launch, images)))
 }
 
 fn settings(graph: &Graph, image: ImageId) -> Vec<Setting<'_>> {
@@ -58,19 +60,11 @@ fn settings(graph: &Graph, image: ImageId) -> Vec<Setting<'_>> {
     found
 }
 
-fn has_word(line: &[u8], word: &[u8]) -> bool {
-    let is_apart = |byte: Option<&u8>| byte.is_none_or(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-    !word.is_empty()
-        && line.find_iter(word).any(|at| is_apart(line[..at].last()) && is_apart(line.get(at + word.len())))
-}
-
 /// The line that rejects it.
 fn rejection<'a>(lines: &[Said<'a>], setting: &Setting<'_>) -> Option<Said<'a>> {
     let rejects = |line: &[u8]| {
         let line = line.to_ascii_lowercase();
-        REJECTIONS.iter().any(|phrase| line.contains_str(phrase))
-            && !line.contains_str("warn")
-            && !line.contains_str("ignor")
+        has_any(&line, &REJECTIONS) && !line.contains_str("warn") && !line.contains_str("ignor")
     };
     let is_launchers = setting.name != setting.by;
     (0..lines.len()).filter(|&at| has_word(lines[at].0, setting.name)).find_map(|at| {
@@ -93,8 +87,8 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
     let launcher = graph[image].launcher.unwrap_or(image);
     let settings = settings(graph, image);
     // Open MPI's ranks have their launcher speak for them.
-    let speaker = if stderr(graph, image).next().is_some() { image } else { launcher };
-    let lines: Vec<Said<'_>> = stderr(graph, speaker).filter(|(line, _)| !line.starts_with(b"+")).collect();
+    let speaker = if !is_silent(graph, image) { image } else { launcher };
+    let lines: Vec<Said<'_>> = stderr(graph, speaker).collect();
     let lines = &lines[lines.len().saturating_sub(LAST_LINES)..];
     let (setting, complaint) =
         settings.iter().find_map(|setting| Some((setting, rejection(lines, setting)?)))?;
@@ -107,7 +101,7 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
             graph.group_label(images),
             shortened(&text(setting.value), 80)
         ),
-        evidence: vec![path(graph, image), outcome(graph, speaker, Some(complaint))],
+        evidence: vec![launch_path(graph, image), outcome(graph, speaker, Some(complaint))],
         fix: format!("correct the value of {name}, or leave it unset"),
         certainty: Certainty::Inferred,
         origin: launch_line(graph, launcher),

@@ -8,6 +8,7 @@ use super::victims::{Account, failing_alike};
 use super::{facts, scripts};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::source::script_lines;
 use crate::words::text;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
@@ -53,7 +54,7 @@ fn sign<'a>(graph: &'a Graph, image: ImageId) -> Option<(&'a [u8], &'a [u8])> {
         _ => None,
     });
     let read =
-        || scripts::lines(graph, image).map(|(.., line)| line).find(|it| it.starts_with(BYTE_ORDER_MARK));
+        || script_lines(graph, image).map(|(.., line)| line).find(|it| it.starts_with(BYTE_ORDER_MARK));
     Some((path, recorded.or_else(read)?.strip_prefix(BYTE_ORDER_MARK).filter(|it| it.starts_with(b"#!"))?))
 }
 

@@ -27,9 +27,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 fn at_path(graph: &Graph, path: &[u8], images: &[ImageId]) -> Account {
     let (name, seeker) = (text(path), unfound::seeker(graph, images));
     let file = facts::file(graph, images[0], path).filter(|_| !is_relay(graph, images[0]));
-    let cwd = crate::show::state(graph, images[0])
-        .cwd
-        .filter(|_| !path.starts_with(b"/") && !is_relay(graph, images[0]));
+    let cwd = graph.cwd(images[0]).filter(|_| !path.starts_with(b"/") && !is_relay(graph, images[0]));
     let evidence = [
         cwd.map(|cwd| format!("its working directory was {}", text(&cwd))),
         facts::file(graph, images[0], path)

@@ -5,9 +5,9 @@ use bstr::ByteSlice;
 use super::facts;
 use super::victims::Account;
 use crate::Certainty;
-use crate::failure::stderr;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::stderr;
 
 const CALL: &str = "process_vm_";
 /// One refusal, and then another way, does no harm.
@@ -19,7 +19,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         0 => false,
         count => count == FLOOD || crate::failure::has_failed(graph, rank),
     };
-    let ranks: Vec<ImageId> = graph.ranks().map(|rank| rank.application).filter(is_harmed).collect();
+    let ranks: Vec<ImageId> = graph.applications().filter(is_harmed).collect();
     let Some(&first) = ranks.first() else { return Vec::new() };
     let call = refused(graph, first);
     let evidence = [

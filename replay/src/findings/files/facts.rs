@@ -1,11 +1,12 @@
 //! What a recording says of the files and calls of a process in trouble.
 
 use bstr::ByteSlice;
-use recording::{Event, FailedCall, FileFacts, Hit, LoadedFile, Search, Space};
+use recording::{Event, FailedCall, FileFacts, Hit, Search, Space};
 
-use crate::failure::stderr;
+use crate::evidence::excerpt;
 use crate::graph::{Graph, ImageId};
-use crate::words::{shortened, text};
+use crate::stderr::said;
+use crate::words::text;
 
 pub fn files(graph: &Graph, image: ImageId) -> impl DoubleEndedIterator<Item = &FileFacts> {
     graph.events(image).filter_map(|event| if let Event::File(file) = event { Some(&**file) } else { None })
@@ -17,10 +18,6 @@ pub fn file<'a>(graph: &'a Graph, image: ImageId, path: &[u8]) -> Option<&'a Fil
 
 pub fn failed_calls(graph: &Graph, image: ImageId) -> impl DoubleEndedIterator<Item = &FailedCall> {
     graph.events(image).filter_map(|event| if let Event::CallFailed(it) = event { Some(&**it) } else { None })
-}
-
-pub fn loaded(graph: &Graph, image: ImageId) -> impl Iterator<Item = &LoadedFile> {
-    graph.events(image).flat_map(|event| if let Event::Loaded { files } = event { &files[..] } else { &[] })
 }
 
 /// The recorder looks for a few of many processes that miss the same thing. None in a log.
@@ -37,8 +34,7 @@ pub fn hits<'a>(graph: &'a Graph, images: &[ImageId], name: &[u8]) -> &'a [Hit] 
 
 /// The first line of its stderr with these words, as evidence.
 pub fn quote(graph: &Graph, image: ImageId, words: impl AsRef<[u8]>) -> Option<String> {
-    let (line, log_line) = stderr(graph, image).find(|(line, _)| line.contains_str(&words))?;
-    Some(format!("stderr: {}{}", shortened(&text(line), 200), graph.cite(image, log_line)))
+    Some(format!("stderr: {}", excerpt(graph, image, said(graph, image, &[words])?)))
 }
 
 /// `/x is on /, of type ext4 (rw,noexec)`.
@@ -71,15 +67,6 @@ pub fn is_folder(file: &FileFacts) -> bool {
 
 pub fn is_full(space: &Space) -> bool {
     space.free_bytes < 64 << 10 || space.free_files == Some(0)
-}
-
-/// `64 KiB`.
-pub fn size(bytes: u64) -> String {
-    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-    let unit = units
-        .into_iter()
-        .find(|(bits, _)| bytes >> bits >= 10 || bytes.trailing_zeros().min(63) >= *bits && bytes > 0);
-    unit.map_or(format!("{bytes} bytes"), |(bits, unit)| format!("{} {unit}", bytes >> bits))
 }
 
 /// What an error of a call on a path means.

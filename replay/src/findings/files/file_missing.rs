@@ -6,9 +6,11 @@ use recording::{Errno, Event, file_name, signal_name};
 use super::facts;
 use super::victims::{Account, failing_alike, spared};
 use crate::Certainty;
-use crate::failure::{crash, is_routine_miss, last_words};
+use crate::evidence::crash_site;
+use crate::failure::{crash, is_routine_miss};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{last_words, paths_in};
 use crate::words::{ending, text};
 
 /// A fault below this address is the use of a null pointer, such as a failed `fopen` gives.
@@ -33,10 +35,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 pub fn lack(graph: &Graph, image: ImageId) -> Option<Lack<'_>> {
     let words = last_words(graph, image);
     let is_named = |path: &[u8]| {
-        let names_it = |line: &[u8]| {
-            line.split(|it| !it.is_ascii() || b" \t'\"`:,()[]".contains(it))
-                .any(|word| file_name(word) == file_name(path))
-        };
+        let names_it = |line: &[u8]| paths_in(line).any(|word| file_name(word) == file_name(path));
         !file_name(path).is_empty()
             && words.iter().any(|line| names_it(line) && !line.starts_with(b"File \""))
     };
@@ -78,11 +77,11 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
         Some((signal, _)) => format!("then crashed with {}", signal_name(signal)),
         None => ending(graph.exit(first)?),
     };
-    let cwd = crate::show::state(graph, first).cwd.filter(|_| !path.starts_with(b"/"));
+    let cwd = graph.cwd(first).filter(|_| !path.starts_with(b"/"));
     let evidence = [
         Some(format!("last failed call: open {shown}: {error}{}", graph.cite(first, log_line))),
         facts::quote(graph, first, if is_named { file_name(path) } else { b"" }),
-        crash(graph, first).and_then(|(_, details)| Some(crate::failure::crash_site(details?))),
+        crash(graph, first).and_then(|(_, details)| Some(crash_site(details?))),
         cwd.map(|cwd| format!("its working directory was {}", text(&cwd))),
         file.and_then(|it| facts::unreachable(it).or(Some(format!("it has {}", facts::rights(it))))),
         file.and_then(facts::mount),

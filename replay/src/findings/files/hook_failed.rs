@@ -3,9 +3,10 @@
 use super::facts;
 use super::victims::{Account, alike, hook, is_relay};
 use crate::Certainty;
-use crate::failure::{has_failed, origin_below, stderr};
+use crate::failure::{has_failed, origin_below};
 use crate::findings::{Finding, Launch};
 use crate::graph::ImageId;
+use crate::stderr::{last_words, stderr};
 use crate::variables::Origins;
 use crate::words::{ending, text};
 
@@ -28,9 +29,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
                 graph[inner].program.argv.iter().take(6).map(|word| text(word)).collect();
             format!("`{}` {}", command.join(" "), graph.exit(inner).map(ending).unwrap_or_default())
         });
-        let said = crate::failure::last_words(graph, inner)
-            .pop()
-            .or_else(|| crate::failure::last_words(graph, first).pop());
+        let said = last_words(graph, inner).pop().or_else(|| last_words(graph, first).pop());
         let why =
             said.map(text).or(step.clone()).map(|it| format!(": {}", crate::words::shortened(&it, 160)));
         let account = Account {

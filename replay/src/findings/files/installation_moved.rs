@@ -3,9 +3,9 @@
 use super::facts;
 use super::victims::{Account, failing_alike, speakers};
 use crate::Certainty;
-use crate::failure::stderr;
 use crate::findings::{Finding, Launch};
 use crate::graph::ImageId;
+use crate::stderr::stderr;
 use crate::variables::Origins;
 use crate::words::text;
 

@@ -69,8 +69,7 @@ fn real_path(graph: &Graph, image: ImageId) -> &[u8] {
 }
 
 fn runtime(graph: &Graph, image: ImageId) -> Option<&LoadedFile> {
-    facts::loaded(graph, image)
-        .find(|file| launchers::matches(&launchers::RUNTIME_LIBRARIES, file_name(&file.path)))
+    graph.loaded(image).find(|file| launchers::matches(&launchers::RUNTIME_LIBRARIES, file_name(&file.path)))
 }
 
 /// If they differ: the library that shows it, or none if only their folders do.

@@ -5,9 +5,10 @@ use recording::{Event, Missing, file_name, folder_of};
 use super::set_up_skipped::Skipped;
 use super::victims::{Account, failing_alike, is_relay, spared, speakers};
 use super::{facts, scripts};
-use crate::failure::{last_words, status, stderr};
+use crate::failure::status;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{last_words, stderr};
 use crate::variables::elements;
 use crate::words::{some_of, text};
 
@@ -69,7 +70,7 @@ fn finding(launch: &Launch<'_>, name: &[u8], images: &[ImageId]) -> Finding {
     let copy = hits.iter().map(|hit| &hit.path[..]).find(|path| file_name(path) == name);
     let loaded = || {
         graph.images().find_map(|image| {
-            Some((image, facts::loaded(graph, image).find(|file| file_name(&file.path).starts_with(name))?))
+            Some((image, graph.loaded(image).find(|file| file_name(&file.path).starts_with(name))?))
         })
     };
     let export = |path| format!("`export LD_LIBRARY_PATH={}:$LD_LIBRARY_PATH`", text(folder_of(path)));

@@ -8,6 +8,8 @@ use super::victims::{Account, failing_alike};
 use super::{facts, scripts};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::source::script_lines;
+use crate::stderr::has_any;
 use crate::words::text;
 
 /// A script, and the number and text of its first line that ends so.
@@ -76,7 +78,7 @@ fn in_log(graph: &Graph, image: ImageId) -> Option<Line<'_>> {
 
 fn in_commands(graph: &Graph, image: ImageId) -> Option<Line<'_>> {
     let node = &graph[image];
-    let is_shown = |event: &Event| matches!(event, Event::Stderr { text } if SHOWN.iter().any(|it| text.contains_str(it)));
+    let is_shown = |event: &Event| matches!(event, Event::Stderr { text } if has_any(text, &SHOWN));
     let values = node.environment.iter().flat_map(|it| it.entries());
     let has_met_one = graph.events(image).any(is_shown)
         || node.program.argv.iter().chain(values).any(|it| it.ends_with(b"\r"));
@@ -84,7 +86,7 @@ fn in_commands(graph: &Graph, image: ImageId) -> Option<Line<'_>> {
         || node.program.shell().is_some() && facts::quote(graph, image, "yntax error").is_some();
     let readers = if has_met_one { usize::MAX } else { usize::from(is_syntax_error()) };
     let (file, number, line) = graph.ancestry(image).take(readers).find_map(|shell| {
-        scripts::lines(graph, shell).find(|(.., line)| line.ends_with(b"\r\n") && !line.starts_with(b"#"))
+        script_lines(graph, shell).find(|(.., line)| line.ends_with(b"\r\n") && !line.starts_with(b"#"))
     })?;
     Some((file, number, line))
 }

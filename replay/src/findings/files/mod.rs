@@ -35,8 +35,6 @@ mod wrong_shell;
 
 use super::Rule;
 
-pub(super) use self::victims::aftermath;
-
 /// These lead to what looks like a wrong launcher or a limit of the process's own.
 pub const FIRST_RULES: &[Rule] = &[out_of_memory::find, two_mpi_libraries::find];
 

@@ -3,13 +3,14 @@
 use bstr::ByteSlice;
 use recording::{FileFacts, signal_name};
 
-use super::facts::{self, size};
+use super::facts;
 use super::victims::{Account, failing_alike, speakers};
 use crate::Certainty;
-use crate::failure::{crash, last_words, stderr};
+use crate::failure::crash;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::words::text;
+use crate::stderr::{has_any, last_words, stderr};
+use crate::words::{size, text};
 
 const SHARED_MEMORY: &[u8] = b"/dev/shm";
 /// No MPI library starts a rank with less shared memory.
@@ -97,7 +98,7 @@ fn by_size(graph: &Graph, image: ImageId) -> Option<Shortage<'_>> {
     let file = files.find(|it| it.space.is_some_and(|it| it.free_bytes < LEAST_SHARED_MEMORY));
     let says = |words: &[&str]| {
         let mut lines = tellers().flat_map(|it| stderr(graph, it)).map(|(line, _)| line.to_ascii_lowercase());
-        lines.any(|line| words.iter().any(|it| line.contains_str(it)))
+        lines.any(|line| has_any(&line, &words))
     };
     let sign = match file {
         _ if says(&["not enough space for /dev/shm"]) => {

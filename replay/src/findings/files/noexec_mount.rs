@@ -6,9 +6,9 @@ use recording::{FileFacts, Missing, file_name};
 use super::facts;
 use super::refusal::{self, whom};
 use super::victims::{Account, failing_alike, spared};
-use crate::failure::stderr;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::stderr;
 use crate::words::text;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {

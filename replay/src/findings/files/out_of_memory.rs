@@ -2,13 +2,14 @@
 
 use recording::{CgroupLimit, Exit, signal_number};
 
-use super::facts::{self, size};
+use super::facts;
 use super::victims::{Account, alike};
 use crate::Certainty;
-use crate::failure::{memory_kill, stderr};
+use crate::failure::memory_kill;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::words::{counted, text};
+use crate::stderr::stderr;
+use crate::words::{counted, size, text};
 
 const KIND: &str = "out-of-memory";
 

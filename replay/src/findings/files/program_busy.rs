@@ -7,7 +7,6 @@ use super::refusal::{self, whom};
 use super::victims::{Account, failing_alike};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::show::state;
 use crate::words::text;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
@@ -40,7 +39,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 /// The process that handed down a descriptor of that file. A shell keeps its own script from descriptor 10 on.
 fn holder(graph: &Graph, image: ImageId, path: &[u8]) -> Option<(ImageId, i32)> {
     let held = |image| {
-        let descriptors = state(graph, image).descriptors?;
+        let descriptors = graph.state(image).descriptors?;
         Some(descriptors.iter().find(|it| it.fd < 10 && file_name(&it.target) == file_name(path))?.fd)
     };
     graph.ancestry(image).filter_map(|it| Some((graph[it].kernel_parent.unwrap_or(it), held(it)?))).last()

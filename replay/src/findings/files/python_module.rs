@@ -5,9 +5,9 @@ use recording::folder_of;
 
 use super::facts;
 use super::victims::{Account, failing_alike, is_relay, spared, speakers};
-use crate::failure::last_words;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::last_words;
 use crate::variables::{Origins, losses};
 use crate::words::{some_of, text};
 
@@ -36,7 +36,7 @@ fn finding(launch: &Launch<'_>, name: &[u8], images: &[ImageId]) -> Finding {
             && graph[other].name() == graph[first].name()
             && python(graph, other) != own
     };
-    let other = graph.ranks().map(|rank| rank.application).find(is_other_python);
+    let other = graph.applications().find(is_other_python);
     let lost = losses(graph, first).into_iter().find(|loss| loss.difference.name == b"PATH");
     let lost = lost.map(|loss| {
         (loss.actor, Vec::from_iter(loss.missing.into_iter().filter(|it| !it.ends_with(b"sbin")).map(text)))

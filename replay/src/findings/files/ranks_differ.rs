@@ -6,14 +6,16 @@ use bstr::ByteSlice;
 use recording::{LoadedFile, file_name, folder_of};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::facts;
 use super::victims::Account;
-use super::{facts, scripts};
 use crate::Certainty;
 use crate::failure::was_ended;
-use crate::findings::{Finding, Launch, Severity};
+use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::graph::{Graph, ImageId};
+use crate::group::{distinct_by, grouped};
+use crate::source::script_pieces;
 use crate::variables::{Origin, Origins, elements};
-use crate::words::{grouped, some_of, text};
+use crate::words::{some_of, text};
 
 const KIND: &str = "ranks-differ";
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib*", "/usr/lib*", "/bin/*", "/usr/bin/*"];
@@ -62,10 +64,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         Some(finding(launch, library.is_some(), variants, others))
     };
     let findings = launches.iter().filter(|ranks| ranks.len() > 1).filter_map(finding);
-    grouped(findings, |finding| finding.fix.clone())
-        .into_iter()
-        .filter_map(|same| same.into_iter().next())
-        .collect()
+    distinct_by(findings.take(MOST_GROUPS), |finding| finding.fix.clone())
 }
 
 fn files(graph: &Graph, image: ImageId) -> Vec<(Name<'_>, std::borrow::Cow<'_, LoadedFile>)> {
@@ -74,7 +73,7 @@ fn files(graph: &Graph, image: ImageId) -> Vec<(Name<'_>, std::borrow::Cow<'_, L
     let Some(command) = program.argv.first().map(|word| &word[..]) else { return Vec::new() };
     if !program.interpreter.is_empty() {
         // A shell reads no further than it runs, so only the first piece can be compared.
-        let own = scripts::pieces(graph, image)
+        let own = script_pieces(graph, image)
             .find(|&(path, line, _)| line == 1 && file_name(path) == graph[image].name());
         let digest = |text: &[u8]| format!("{:016x}", FxBuildHasher.hash_one(text));
         let file =
@@ -84,7 +83,7 @@ fn files(graph: &Graph, image: ImageId) -> Vec<(Name<'_>, std::borrow::Cow<'_, L
         return Vec::from_iter(file.map(|file| ((command, None), Cow::Owned(file))));
     }
     let stem = |file: &'_ LoadedFile| file_name(&file.path).find(".so");
-    let named = facts::loaded(graph, image).map(|file| {
+    let named = graph.loaded(image).map(|file| {
         let is_program = Some(&file.path) == program.binary.as_ref();
         (
             (

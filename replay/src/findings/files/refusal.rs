@@ -5,8 +5,8 @@ use recording::{Errno, FileFacts};
 
 use super::facts;
 use super::victims::is_relay;
-use crate::failure::stderr;
 use crate::graph::{Graph, ImageId};
+use crate::stderr::stderr;
 use crate::words::text;
 
 pub struct Refusal<'a> {
@@ -93,6 +93,6 @@ impl Refusal<'_> {
 
 /// ` (ranks 0-3 on node1)`, or ` on node1` for a program that is no rank.
 pub fn whom(graph: &Graph, images: &[ImageId]) -> String {
-    let ranks = crate::words::ranks(images.iter().filter_map(|&image| Some(graph[image].rank?.number)));
+    let ranks = crate::words::ranks(graph.rank_numbers(images));
     ranks.map_or(graph.on_hosts(images), |ranks| format!(" ({ranks}{})", graph.on_hosts(images)))
 }

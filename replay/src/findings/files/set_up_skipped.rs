@@ -2,12 +2,13 @@
 
 use recording::{Effect, SetUp, Shell, ShellInput, file_name, folder_of, set_up_lines};
 
-use super::victims::{Account, alike, is_relay, suspects};
+use super::victims::{Account, alike, is_relay};
 use super::{facts, scripts, unfound};
 use crate::Certainty;
 
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::source::script_pieces;
 use crate::variables::elements;
 use crate::words::text;
 
@@ -17,16 +18,16 @@ const LOGIN_FUNCTIONS: [&str; 2] = ["module", "ml"];
 const READ_OVER_SSH: [&str; 5] = [".bashrc", "bash.bashrc", ".cshrc", ".tcshrc", ".zshenv"];
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
-    let (graph, suspects) = (launch.graph, suspects(launch));
+    let (graph, suspects) = (launch.graph, launch.suspects());
     let passed_over =
-        graph.images().flat_map(|image| unfound::said(graph, image).map(move |(name, _)| (name, image)));
+        graph.images().flat_map(|image| unfound::missed(graph, image).map(move |(name, _)| (name, image)));
     let passed_over = passed_over.filter(|&(name, image)| is_supplied(graph, image, name));
     let fatal = suspects.iter().filter_map(|&image| Some((unfound::fatal(graph, image)?, image)));
     let missed = alike(passed_over.chain(fatal).filter(|(name, _)| !name.contains(&b'/')));
     let mut findings: Vec<Finding> = Vec::new();
     for (name, images) in missed {
         if !findings.iter().any(|earlier| earlier.images.contains(&images[0])) {
-            findings.extend(finding(launch, name, &images, &suspects));
+            findings.extend(finding(launch, name, &images, suspects));
         }
     }
     findings
@@ -155,7 +156,7 @@ fn shells(graph: &Graph, image: ImageId) -> impl Iterator<Item = ImageId> {
 }
 
 fn has_read(graph: &Graph, image: ImageId, file: &[u8]) -> bool {
-    shells(graph, image).any(|shell| scripts::pieces(graph, shell).any(|(path, ..)| **path == *file))
+    shells(graph, image).any(|shell| script_pieces(graph, shell).any(|(path, ..)| **path == *file))
 }
 
 fn always_read(shell: Option<Shell>) -> &'static str {
@@ -189,7 +190,7 @@ fn likely_line(graph: &Graph, images: &[ImageId], name: &[u8]) -> Option<Skipped
     let (image, was_tried) = (images[0], facts::search(graph, images, name).is_some());
     let (searched, _) = unfound::folders(graph, image, name);
     let home = graph[image].variable("HOME").unwrap_or_default();
-    let mut files = shells(graph, image).flat_map(|shell| scripts::pieces(graph, shell));
+    let mut files = shells(graph, image).flat_map(|shell| script_pieces(graph, shell));
     let line = files.find_map(|(file, first_line, text)| {
         let line = set_up_lines(text, home).into_iter().find(|line| {
             let may_supply = match &line.effect {

@@ -6,9 +6,9 @@ use recording::{Missing, folder_of};
 use super::facts;
 use super::library_missing::fatal_lack;
 use super::victims::{Account, failing_alike, spared, speakers};
-use crate::failure::stderr;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::stderr;
 use crate::variables::{Origins, elements};
 use crate::words::text;
 
@@ -36,10 +36,7 @@ fn finding(launch: &Launch<'_>, name: &[u8], user: &[u8], images: &[ImageId]) ->
         |path: &&[u8]| listed.iter().any(|it| it.strip_suffix(b"/").unwrap_or(it) == folder_of(path));
     let suspect = match lacking {
         Some(library) => Some(library).filter(is_listed),
-        None => facts::loaded(graph, first)
-            .map(|file| &file.path[..])
-            .filter(|path| *path != user)
-            .find(is_listed),
+        None => graph.loaded(first).map(|file| &file.path[..]).filter(|path| *path != user).find(is_listed),
     };
     let origin = suspect
         .and_then(|path| Origins::new(graph).of_element(first, LIST, folder_of(path)))

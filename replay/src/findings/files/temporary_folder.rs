@@ -6,9 +6,9 @@ use recording::{Errno, Event};
 use super::facts;
 use super::victims::{Account, failing_alike, is_relay};
 use crate::Certainty;
-use crate::failure::stderr;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{paths_in, stderr};
 use crate::variables::Origins;
 use crate::words::text;
 
@@ -26,7 +26,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         let by = origin.location.brief().map(|place| format!(", set at {place}")).unwrap_or_default();
         let source = variable.map(|name| format!(" ({name}{by})")).unwrap_or_default();
         let evidence = [
-            said(graph, first, folder).and_then(|line| facts::quote(graph, first, line)),
+            line_naming(graph, first, folder).and_then(|line| facts::quote(graph, first, line)),
             file.and_then(facts::unreachable),
             file.and_then(facts::mount),
         ];
@@ -68,16 +68,14 @@ fn are_nested(one: &[u8], other: &[u8]) -> bool {
 }
 
 /// A line of its stderr that names the folder, something in it, or a part of its path.
-fn said<'a>(graph: &'a Graph, image: ImageId, folder: &[u8]) -> Option<&'a [u8]> {
-    let names_it = |line: &&[u8]| {
-        line.split(|it| !it.is_ascii() || b" \t'\"`:,()[]".contains(it)).any(|word| are_nested(word, folder))
-    };
+fn line_naming<'a>(graph: &'a Graph, image: ImageId, folder: &[u8]) -> Option<&'a [u8]> {
+    let names_it = |line: &&[u8]| paths_in(line).any(|word| are_nested(word, folder));
     stderr(graph, image).map(|(line, _)| line).find(names_it)
 }
 
 /// Why the folder is of no use, and whether that was seen and not only said.
 fn trouble(graph: &Graph, image: ImageId, folder: &[u8]) -> Option<(Errno, bool)> {
-    let line = said(graph, image, folder)?;
+    let line = line_naming(graph, image, folder)?;
     let file = facts::file(graph, image, folder);
     if let Some(file) = file.filter(|file| file.error.is_some() || !facts::is_folder(file)) {
         return Some((file.error.clone().unwrap_or("ENOTDIR".into()), true));

@@ -47,11 +47,11 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 fn pair(graph: &Graph, image: ImageId) -> Option<[&[u8]; 2]> {
     let is_named =
         |names: &[&str], file: &recording::LoadedFile| launchers::matches(names, file_name(&file.path));
-    let mut libraries = facts::loaded(graph, image).filter(|file| is_named(&launchers::MPI_CORES, file));
+    let mut libraries = graph.loaded(image).filter(|file| is_named(&launchers::MPI_CORES, file));
     let one = libraries.next()?;
     let other = libraries.find(|other| {
         other.path != one.path && (other.build_id.is_none() || other.build_id != one.build_id)
     })?;
-    let is_translated = facts::loaded(graph, image).any(|file| launchers::is_mpi_translator(&file.path));
+    let is_translated = graph.loaded(image).any(|file| launchers::is_mpi_translator(&file.path));
     (!is_translated).then_some([&one.path, &other.path])
 }

@@ -4,15 +4,18 @@ use bstr::ByteSlice;
 use recording::{Event, Missing, file_name, folder_of};
 
 use super::{refusal, scripts, victims};
-use crate::failure::{status, stderr, was_ended};
+use crate::failure::{status, was_ended};
 use crate::graph::{Graph, ImageId};
+use crate::group::distinct;
+use crate::source::script_pieces;
+use crate::stderr::{has_any, is_silent, stderr};
 use crate::variables::{Origin, Origins, elements};
-use crate::words::{grouped, some_of, text};
+use crate::words::{some_of, text};
 
 const MOST_FOLDERS_SHOWN: usize = 12;
 
 /// Each command that an image said it could not find, with its words.
-pub fn said(graph: &Graph, image: ImageId) -> impl Iterator<Item = (&[u8], &[u8])> {
+pub fn missed(graph: &Graph, image: ImageId) -> impl Iterator<Item = (&[u8], &[u8])> {
     let speaks = graph[image].program.shell().is_some() || victims::is_relay(graph, image);
     stderr(graph, image).filter(move |_| speaks).filter_map(|(line, _)| match Missing::said_in(line)? {
         Missing::Command(name) => Some((name, line)),
@@ -23,7 +26,7 @@ pub fn said(graph: &Graph, image: ImageId) -> impl Iterator<Item = (&[u8], &[u8]
 /// The command for want of which this image failed.
 pub fn fatal(graph: &Graph, image: ImageId) -> Option<&[u8]> {
     // One that is killed in mid-search has only failed execs to show.
-    if was_ended(graph, image) && stderr(graph, image).next().is_none() {
+    if was_ended(graph, image) && is_silent(graph, image) {
         return None;
     }
     if let Some(refusal) = refusal::of(graph, image) {
@@ -36,7 +39,7 @@ pub fn fatal(graph: &Graph, image: ImageId) -> Option<&[u8]> {
             refusal.is("ENOENT") || refusal.is("ENOTDIR") || refusal.error.is_none() || is_closed_folder;
         return (is_absent && refusal.files.is_empty()).then(|| name.map_or(refusal.path, |name| name));
     }
-    let (name, line) = said(graph, image).last()?;
+    let (name, line) = missed(graph, image).last()?;
     // A shell says the same of a redirection, and then has another status.
     let may_be_file = line.to_ascii_lowercase().contains_str("no such file");
     let ends_so = || {
@@ -57,7 +60,7 @@ fn goes_on(graph: &Graph, shell: ImageId) -> bool {
 
 /// The line that asked for the command.
 pub fn origin(graph: &Graph, image: ImageId, name: &[u8]) -> Origin {
-    match said(graph, image).find(|(other, _)| *other == name) {
+    match missed(graph, image).find(|(other, _)| *other == name) {
         Some((_, line)) if graph[image].error.is_none() => {
             scripts::line_of_complaint(graph, image, line, name)
         }
@@ -74,7 +77,7 @@ pub fn folders<'a>(graph: &'a Graph, image: ImageId, name: &[u8]) -> (Vec<&'a [u
     });
     let tried =
         tried.filter(|path| file_name(path) == name && path.contains(&b'/')).map(|path| folder_of(path));
-    let tried: Vec<&[u8]> = grouped(tried, |&folder| folder).iter().map(|same| same[0]).collect();
+    let tried = distinct(tried);
     if !tried.is_empty() {
         return (tried, true);
     }
@@ -91,9 +94,8 @@ pub fn folders<'a>(graph: &'a Graph, image: ImageId, name: &[u8]) -> (Vec<&'a [u
             _ => {}
         }
     }
-    let sets_path =
-        |text: &[u8]| ["PATH=", "setenv PATH", "set path", "path=("].iter().any(|it| text.contains_str(it));
-    let mut texts = scripts::pieces(graph, image).map(|(.., text)| text).chain(&graph[image].program.argv);
+    let sets_path = |text: &[u8]| has_any(text, &["PATH=", "setenv PATH", "set path", "path=("]);
+    let mut texts = script_pieces(graph, image).map(|(.., text)| text).chain(&graph[image].program.argv);
     (path.map(elements).unwrap_or_default(), is_watched || !texts.any(|text| sets_path(text)))
 }
 

@@ -5,26 +5,23 @@ use std::hash::Hash;
 use launchers::Role;
 use rustc_hash::FxHashSet;
 
-use crate::failure::{has_failed, ignored_failures, stderr, was_ended};
+use crate::evidence::{aftermath, launch_path};
+use crate::failure::{has_failed, was_ended};
 use crate::findings::{Finding, Launch, Severity};
 use crate::graph::{Graph, ImageId};
-use crate::words::{ending, grouped, shortened, text};
+use crate::group::grouped;
+use crate::stderr::stderr;
+use crate::words::text;
 
 /// One rule tells no more causes apart.
 const MOST_CAUSES: usize = 8;
-const MOST_FATES: usize = 3;
-
-/// Where failures began or, if nothing failed, the main programs whose failure their script ignored.
-pub fn suspects(launch: &Launch<'_>) -> Vec<ImageId> {
-    if launch.failures.is_empty() { ignored_failures(launch.graph) } else { launch.failures.clone() }
-}
 
 /// The suspects that show a sign, with those that show the same one together.
 pub fn failing_alike<K: Hash + Eq + Clone>(
     launch: &Launch<'_>,
     sign: impl Fn(ImageId) -> Option<K>,
 ) -> Vec<(K, Vec<ImageId>)> {
-    alike(suspects(launch).into_iter().filter_map(|image| Some((sign(image)?, image))))
+    alike(launch.suspects().iter().filter_map(|&image| Some((sign(image)?, image))))
 }
 
 pub fn alike<K: Hash + Eq + Clone>(signs: impl Iterator<Item = (K, ImageId)>) -> Vec<(K, Vec<ImageId>)> {
@@ -68,7 +65,7 @@ impl Account {
             self.summary = format!("{name} {} failed: {}", text(&graph[hook].program.path), self.summary);
             kind = super::hook_failed::KIND;
         }
-        self.evidence.insert(0, format!("path: {}", graph.path(images[0])));
+        self.evidence.insert(0, launch_path(graph, images[0]));
         let Self { summary, evidence, fix } = self;
         let severity = Severity::Warning;
         Finding { summary, evidence, fix, severity, is_cause: false, ..Finding::cause(graph, kind, images) }
@@ -91,18 +88,6 @@ fn later_failures(launch: &Launch<'_>, images: &[ImageId]) -> Vec<ImageId> {
         is_near && !own.contains(&image) && (at >= first || was_ended(graph, image))
     };
     launch.failures.iter().enumerate().filter(follows).map(|(_, &image)| image).collect()
-}
-
-/// One line for each way in which these images ended.
-pub fn aftermath(graph: &Graph, images: &[ImageId]) -> Vec<String> {
-    let fates = grouped(images.iter().copied(), |&image| (graph[image].name(), graph.exit(image)));
-    let line = |alike: &Vec<ImageId>| {
-        let said = alike.iter().find_map(|&image| crate::failure::complaint(graph, image));
-        let said = said.map(|(line, _)| format!(": {}", shortened(&text(line), 100))).unwrap_or_default();
-        let ending = graph.exit(alike[0]).map(ending).unwrap_or_default();
-        format!("afterwards: {} {ending}{said}", graph.group_label(alike))
-    };
-    fates.iter().take(MOST_FATES).map(line).collect()
 }
 
 /// The prologue or other hook that this image is or runs in, and what its scheduler calls that.
@@ -140,9 +125,9 @@ pub fn is_relay(graph: &Graph, image: ImageId) -> bool {
 pub fn spared(launch: &Launch<'_>, images: &[ImageId]) -> Option<String> {
     let graph = launch.graph;
     let launcher = graph[images[0]].launcher?;
-    let host = |image| graph.host(graph.process_of(image));
+    let host = |image| graph.host_of(image);
     let hit: FxHashSet<_> = images.iter().map(|&image| host(image)).collect();
-    let others = graph.ranks().map(|rank| rank.application).filter(|&other| {
+    let others = graph.applications().filter(|&other| {
         graph[other].launcher == Some(launcher) && !hit.contains(&host(other)) && graph[other].error.is_none()
     });
     let others: Vec<ImageId> = others.collect();

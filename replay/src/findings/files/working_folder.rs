@@ -4,14 +4,14 @@ use bstr::ByteSlice;
 use launchers::Role;
 use recording::{Bytes, Errno};
 
-use super::victims::{Account, alike, is_relay, speakers, suspects};
+use super::victims::{Account, alike, is_relay, speakers};
 use super::{facts, scripts};
 use crate::Certainty;
-use crate::failure::{last_words, stderr};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::show::state;
-use crate::words::{grouped, text};
+use crate::group::grouped;
+use crate::stderr::{last_words, stderr};
+use crate::words::text;
 
 const KIND: &str = "directory-missing";
 /// How launchers and shells speak of entering a folder, just before its name.
@@ -32,9 +32,9 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     };
     let refused =
         graph.images().filter(may_enter).filter_map(|image| Some((refusal(graph, image)?.0, image)));
-    let suspects = suspects(launch);
+    let suspects = launch.suspects();
     let findings =
-        alike(refused).into_iter().filter_map(|(path, images)| finding(launch, path, &images, &suspects));
+        alike(refused).into_iter().filter_map(|(path, images)| finding(launch, path, &images, suspects));
     let findings: Vec<Finding> = findings.collect();
     if findings.is_empty() { sent_home(launch) } else { findings }
 }
@@ -76,10 +76,8 @@ fn finding(launch: &Launch<'_>, path: &[u8], images: &[ImageId], suspects: &[Ima
     if is_shell && (said.is_none() || scripts::is_silenced(&origin)) {
         return None;
     }
-    let is_below = |image: ImageId| {
-        graph.leads_to(first, image)
-            || std::iter::successors(Some(image), |&it| graph[it].kernel_parent).any(|it| it == first)
-    };
+    let is_below =
+        |image: ImageId| graph.leads_to(first, image) || graph.kernel_ancestry(image).any(|it| it == first);
     let has_stopped = match is_shell {
         true => suspects.contains(&first) && last_words(graph, first).iter().any(|it| it.contains_str(path)),
         false => {
@@ -100,7 +98,7 @@ fn finding(launch: &Launch<'_>, path: &[u8], images: &[ImageId], suspects: &[Ima
         (_, Some(other)) => format!(
             "ran {} in {}",
             graph.name(other),
-            cwd(graph, other).map_or("another folder".into(), |it| text(&it))
+            graph.cwd(other).map_or("another folder".into(), |it| text(&it))
         ),
         _ => return None,
     };
@@ -134,22 +132,18 @@ fn fix(path: &[u8], error: &Errno) -> String {
     format!("{remedy} {} on every host, or start the job in a folder that all hosts share", text(path))
 }
 
-fn cwd(graph: &Graph, image: ImageId) -> Option<Bytes> {
-    state(graph, image).cwd
-}
-
 /// Sshd fails to enter a home that nobody needs, and the proxy then goes where the launcher is.
 fn has_strayed(graph: &Graph, image: ImageId, wanted: &[u8]) -> bool {
     let names_it = |it: ImageId| {
         graph[it].program.argv.iter().any(|word| word.ends_with(wanted))
-            || cwd(graph, it).as_deref() == Some(wanted)
+            || graph.cwd(it).map(Bytes::as_ref) == Some(wanted)
     };
     let is_work = graph[image].rank.is_some() || graph[image].job.is_some();
     let askers = || {
         graph.ancestry(image).filter(|&it| matches!(graph[it].role, Some(Role::Launcher | Role::Submitter)))
     };
     is_work
-        && cwd(graph, image).as_deref() != Some(wanted)
+        && graph.cwd(image).map(Bytes::as_ref) != Some(wanted)
         && (askers().next().is_none() || askers().any(names_it))
 }
 
@@ -157,7 +151,7 @@ fn misses_a_file(graph: &Graph, image: ImageId) -> bool {
     let is_relative = |path: &[u8]| !path.starts_with(b"/");
     super::unfound::fatal(graph, image).is_some_and(|path| path.contains(&b'/') && is_relative(path))
         || super::file_missing::lack(graph, image).is_some_and(|lack| {
-            is_relative(lack.path) || cwd(graph, image).is_some_and(|cwd| lack.path.starts_with(&cwd))
+            is_relative(lack.path) || graph.cwd(image).is_some_and(|cwd| lack.path.starts_with(&cwd))
         })
 }
 
@@ -168,8 +162,8 @@ fn sent_home(launch: &Launch<'_>) -> Vec<Finding> {
         let launcher = graph[ranks[0]]
             .launcher
             .filter(|&it| !graph[it].program.argv.iter().any(|word| **word == *b":"))?;
-        let wanted = cwd(graph, launcher)?;
-        let is_at = |rank: &ImageId, folder: Option<&[u8]>| cwd(graph, *rank).as_deref() == folder;
+        let wanted = graph.cwd(launcher)?;
+        let is_at = |rank: &ImageId, folder: Option<&[u8]>| graph.cwd(*rank).map(Bytes::as_ref) == folder;
         let at_home = |rank: &&ImageId| {
             !is_at(rank, Some(&wanted))
                 && graph[**rank].variable("HOME").is_some_and(|it| is_at(rank, Some(it)))

@@ -3,11 +3,11 @@
 use bstr::ByteSlice;
 use recording::{Missing, Shell, ShellInput, file_name};
 
-use super::victims::{Account, alike, suspects};
+use super::victims::{Account, alike};
 use super::{facts, scripts, unfound};
-use crate::failure::{last_words, stderr};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{last_words, stderr};
 use crate::words::text;
 
 const KIND: &str = "wrong-shell";
@@ -26,7 +26,7 @@ const SYNTAX_OF_BASH: [(&str, &str); 5] = [
 type Sign<'a> = (&'static str, &'a [u8], &'a [u8]);
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
-    let (graph, suspects) = (launch.graph, suspects(launch));
+    let (graph, suspects) = (launch.graph, launch.suspects());
     let finding = |((meant, word), images): ((&str, &[u8]), Vec<ImageId>)| {
         let first = images[0];
         let (.., complaint) = sign(graph, first)?;

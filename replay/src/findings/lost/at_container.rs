@@ -5,10 +5,12 @@ use launchers::matches;
 
 use super::named_on_stderr;
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
 use crate::variables::{Origins, container, is_routine};
-use crate::words::{grouped, text};
+use crate::words::text;
 
 /// The container has its own, or the runtime itself may speak of them.
 const NOT_MEANT: &[&str] =
@@ -41,7 +43,7 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
             graph.name(client)
         ),
         evidence: vec![
-            format!("path: {}", graph.path(client)),
+            launch_path(graph, client),
             format!(
                 "{} had {}, and its container named it on stderr and failed",
                 graph.title(client),

@@ -16,10 +16,11 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::report::report;
 use super::{Finding, Launch, MOST_GROUPS, Severity};
-use crate::failure::{ignored_failures, stderr, was_ended};
+use crate::failure::was_ended;
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
+use crate::stderr::speaker;
 use crate::variables::{Loss, Origin, Origins, container, losses};
-use crate::words::grouped;
 
 /// Prepares for one victim, and then judges each of its losses.
 type Sign = for<'a> fn(&'a Victim<'a>) -> Judge<'a>;
@@ -65,7 +66,7 @@ impl Need {
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
     let has_failed = !launch.failures.is_empty();
-    let mut failed = if has_failed { launch.failures.clone() } else { ignored_failures(graph) };
+    let mut failed = launch.suspects().to_vec();
     if failed.iter().any(|&image| !was_ended(graph, image)) {
         failed.retain(|&image| !was_ended(graph, image));
     }
@@ -95,11 +96,6 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         }
     }
     report(graph, "variable-lost", &cases)
-}
-
-/// Often only one rank says what they all lack.
-fn speaker(graph: &Graph, images: &[ImageId]) -> ImageId {
-    images.iter().copied().find(|&image| stderr(graph, image).next().is_some()).unwrap_or(images[0])
 }
 
 fn judge<'a>(

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{Judge, Need, Victim, names_in};
-use crate::failure::stderr;
 use crate::graph::{Graph, ImageId};
+use crate::stderr::stderr;
 use crate::words::text;
 
 /// A shorter name turns up by chance.
@@ -12,8 +12,7 @@ const SHORTEST_NAME: usize = 3;
 
 /// The words on its stderr that may be variables.
 pub(super) fn names(graph: &Graph, image: ImageId) -> FxHashSet<&[u8]> {
-    // `set -x` repeats every command, needed or not.
-    let lines = stderr(graph, image).map(|(line, _)| line).filter(|line| !line.starts_with(b"+"));
+    let lines = stderr(graph, image).map(|(line, _)| line);
     let looks_like_one =
         |name: &&[u8]| name.len() >= SHORTEST_NAME && name.iter().any(|byte| !byte.is_ascii_lowercase());
     lines.flat_map(names_in).filter(looks_like_one).collect()

@@ -2,17 +2,19 @@
 
 use std::cmp::Reverse;
 
-use bstr::ByteSlice;
 use launchers::Role;
 use recording::Bytes;
 
-use super::{Case, Need, speaker};
+use super::{Case, Need};
 use crate::Certainty;
-use crate::failure::{complaint, has_failed, stderr};
+use crate::evidence::{launch_path, outcome};
+use crate::failure::has_failed;
 use crate::findings::{Finding, Severity};
 use crate::graph::{Graph, ImageId};
+use crate::group::{distinct, distinct_by, grouped};
+use crate::stderr::{is_silent, said, speaker};
 use crate::variables::Stage;
-use crate::words::{counted, ending, grouped, shortened, some_of, text};
+use crate::words::{counted, shortened, some_of, text};
 
 const MOST_FINDINGS: usize = 8;
 const MOST_NAMES: usize = 5;
@@ -53,10 +55,7 @@ pub fn report(graph: &Graph, kind: &'static str, cases: &[Case<'_>]) -> Vec<Find
 }
 
 fn variables(cases: &[&Case<'_>]) -> Vec<Bytes> {
-    grouped(cases, |case| case.loss.difference.name)
-        .iter()
-        .map(|same| same[0].loss.difference.name.into())
-        .collect()
+    distinct(cases.iter().map(|case| case.loss.difference.name)).into_iter().map(Into::into).collect()
 }
 
 fn names(cases: &[&Case<'_>]) -> Vec<String> {
@@ -68,16 +67,18 @@ fn finding(graph: &Graph, kind: &'static str, place: &[&Case<'_>]) -> Finding {
     let lead = place[0];
     let needed = &place[..place.partition_point(|case| weight(case) == weight(lead))];
     let needs: Vec<&Need> = needed.iter().filter_map(|case| case.need.as_ref()).collect();
-    let victims = grouped(needed, |case| case.images.as_ptr());
-    let images: Vec<ImageId> = victims.iter().flat_map(|same| same[0].images.iter().copied()).collect();
+    let victims = distinct_by(needed, |case| case.images.as_ptr());
+    let images: Vec<ImageId> = victims.iter().flat_map(|case| case.images).copied().collect();
     let victim = speaker(graph, lead.images);
     let (at, lost) = (lead.loss.at, names(needed));
     let actor = lead.loss.actor;
 
-    let mut evidence = vec![format!("path: {}", graph.path(victim))];
-    evidence
-        .extend(grouped(&needs, |need| &need.evidence).iter().take(3).map(|same| same[0].evidence.clone()));
-    evidence.extend(consequence(graph, victim, lead.loss.difference.name));
+    let mut evidence = vec![launch_path(graph, victim)];
+    evidence.extend(distinct(needs.iter().map(|need| &need.evidence)).into_iter().take(3).cloned());
+    evidence.extend(
+        has_failed(graph, victim)
+            .then(|| outcome(graph, victim, said(graph, victim, &[lead.loss.difference.name]))),
+    );
     let rest = names(place).split_off(lost.len());
     match rest.len() {
         0 => {}
@@ -97,7 +98,6 @@ fn finding(graph: &Graph, kind: &'static str, place: &[&Case<'_>]) -> Finding {
             if at == actor { String::new() } else { format!("; {} started without{lacked}", graph.name(at)) };
         evidence.push(format!("{} started{had}{step}{next}", graph.name(actor)));
     }
-    let is_silent = stderr(graph, victim).next().is_none();
     Finding {
         certainty: Certainty::observed_if(lead.origin.is_observed && needs[0].is_direct),
         summary: summary(graph, lead, &lost, &images),
@@ -107,18 +107,9 @@ fn finding(graph: &Graph, kind: &'static str, place: &[&Case<'_>]) -> Finding {
         origin: lead.origin.clone(),
         process: Some(graph.process_of(actor).id.clone()),
         next: vec!["why".into(), lost[0].clone()],
-        is_cause: has_failed(graph, victim) && (needs[0].strength > 0 || is_silent),
+        is_cause: has_failed(graph, victim) && (needs[0].strength > 0 || is_silent(graph, victim)),
         ..Finding::new(graph, kind, needs[0].severity, &images)
     }
-}
-
-fn consequence(graph: &Graph, victim: ImageId, name: &[u8]) -> Option<String> {
-    let exit = graph.exit(victim).filter(|_| has_failed(graph, victim))?;
-    let said = stderr(graph, victim)
-        .find(|(line, _)| line.contains_str(name))
-        .or_else(|| complaint(graph, victim))
-        .map(|(line, log_line)| format!(": {}{}", shortened(&text(line), 200), graph.cite(victim, log_line)));
-    Some(format!("{} {}{}", graph.title(victim), ending(exit), said.unwrap_or_default()))
 }
 
 fn summary(graph: &Graph, lead: &Case<'_>, lost: &[String], images: &[ImageId]) -> String {

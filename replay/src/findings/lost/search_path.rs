@@ -1,12 +1,12 @@
 //! A search failed, and the list that it went through had lost folders.
 
-use bstr::ByteSlice;
 use recording::{Event, Missing};
 
 use super::{Judge, Need, Victim};
-use crate::failure::{status, stderr, was_ended};
+use crate::failure::{status, was_ended};
 use crate::findings::Severity;
 use crate::graph::{Graph, ImageId};
+use crate::stderr::{is_silent, said, stderr};
 use crate::variables::{Loss, Stage, function_in};
 use crate::words::{some_of, text};
 
@@ -21,8 +21,8 @@ const MOST_LEVELS: usize = 32;
 
 pub(super) fn sign<'a>(victim: &'a Victim<'a>) -> Judge<'a> {
     let Victim { graph, image, .. } = *victim;
-    let said = |phrase: &&str| stderr(graph, image).any(|(line, _)| line.contains_str(phrase));
-    let failed: Vec<_> = SEARCHES.iter().filter(|(.., phrases)| phrases.iter().any(said)).collect();
+    let failed: Vec<_> =
+        SEARCHES.iter().filter(|(.., phrases)| said(graph, image, phrases).is_some()).collect();
     let commands = missed_commands(graph, image);
     Box::new(move |loss, origin| {
         let (list, sought) = match loss.difference.name {
@@ -55,14 +55,13 @@ fn missed_commands(graph: &Graph, image: ImageId) -> Vec<&[u8]> {
     let found_nothing =
         !was_ended(graph, image) && node.error.as_ref().is_some_and(|error| error.is("ENOENT"));
     let executed = node.program.argv.first().filter(|_| found_nothing).map(|name| &**name);
-    let is_silent = node.program.shell().is_some()
-        && status(graph, image) == Some(127)
-        && stderr(graph, image).next().is_none();
+    let is_mute_127 =
+        node.program.shell().is_some() && status(graph, image) == Some(127) && is_silent(graph, image);
     let was_function = |name: &[u8]| {
         let environments = graph.ancestry(image).take(MOST_LEVELS).flat_map(|step| &graph[step].environment);
         environments.flat_map(|it| it.variables()).any(|variable| function_in(variable.name) == Some(name))
     };
-    let names = said.take(MOST_COMMANDS).chain(executed).chain(is_silent.then_some(&b""[..]));
+    let names = said.take(MOST_COMMANDS).chain(executed).chain(is_mute_127.then_some(&b""[..]));
     // A command given with its folder is not searched for.
     names.filter(|name| !name.contains(&b'/') && !was_function(name)).collect()
 }

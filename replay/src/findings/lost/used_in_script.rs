@@ -1,12 +1,13 @@
 //! A script that failed expands it.
 
 use bstr::ByteSlice;
-use recording::{Bytes, Event, ShellInput, SourceKind, file_name};
+use recording::{Bytes, ShellInput, file_name};
 use rustc_hash::FxHashMap;
 
 use super::{Judge, Need, Victim, names_in};
 use crate::failure::has_failed;
 use crate::graph::{Graph, ImageId};
+use crate::source::script_pieces;
 use crate::words::text;
 
 /// A script may hand the value to the program that fails, a few wrappers down.
@@ -50,19 +51,8 @@ fn own_text(graph: &Graph, shell: ImageId) -> Vec<(Option<&Bytes>, u32, Bytes)> 
         ShellInput::Script(path) => path,
         ShellInput::Stdin => "-".into(),
     };
-    let pieces = graph.events(shell).filter_map(|event| match event {
-        Event::Source(source)
-            if source.kind == SourceKind::Script && file_name(&source.path) == file_name(&script) =>
-        {
-            Some((
-                Some(&source.path),
-                source.first_line,
-                graph.input_of(shell).tables.text(source.text)?.clone(),
-            ))
-        }
-        _ => None,
-    });
-    pieces.collect()
+    let own = script_pieces(graph, shell).filter(|(path, ..)| file_name(path) == file_name(&script));
+    own.map(|(path, first_line, text)| (Some(path), first_line, text.clone())).collect()
 }
 
 /// `$NAME`, `${NAME}` and tcsh's `$?NAME`, but not one that has a default to fall back on.

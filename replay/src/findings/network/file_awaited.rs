@@ -3,11 +3,12 @@
 use super::evidence::polls::{Poll, polls};
 use super::evidence::{Trouble, with_victims};
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::failure::was_ended;
 use crate::findings::{Finding, Launch, Severity};
 use crate::graph::ImageId;
-use crate::stalls::{duration, seconds};
-use crate::words::{grouped, text};
+use crate::group::grouped;
+use crate::words::{duration, seconds, text};
 
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
@@ -41,7 +42,7 @@ fn finding(launch: &Launch<'_>, polls: &[Poll]) -> Finding {
         certainty: Certainty::Inferred,
         evidence: vec![
             format!("it was missing each time, between sleeps{}", graph.cite(first.image, first.log_line)),
-            format!("path: {}", graph.path(first.image)),
+            launch_path(graph, first.image),
         ],
         fix: match is_local {
             true => {

@@ -1,16 +1,16 @@
 //! The address is right and other connections to it work, yet this one is dropped or rejected.
 
 use launchers::{NetworkAdvice, Role, call_back_port};
-use recording::{Event, Exit, Milestone};
+use recording::{Exit, Milestone};
 use rustc_hash::FxHashMap;
 
-use super::evidence::dials::{Dial, Dials, images, inet};
-use super::evidence::{
-    SECOND, Trouble, advice, began, host_name, last_seen, said, unanswered_clients, with_victims,
-};
+use super::evidence::dials::{Dial, Dials, images};
+use super::evidence::{SECOND, Trouble, advice, host_name, unanswered_clients, with_victims};
 use crate::Certainty;
+use crate::evidence::quote_with;
 use crate::findings::{Finding, Launch, Severity};
 use crate::graph::{ImageId, Side};
+use crate::net::{DNS_PORT, inet};
 use crate::words::{counted, hosts};
 
 /// With only the launcher's side recorded, a slow login looks the same for a while.
@@ -87,14 +87,15 @@ fn never_called_back(launch: &Launch<'_>, trouble: &Trouble<'_>) -> Option<Findi
     }
     let logins: FxHashMap<_, _> =
         ends(Side::Caller).filter_map(|end| Some((end.image, inet(&end.peer)?))).collect();
-    sent.retain(|(client, _)| logins.get(client).is_some_and(|to| !to.ip().is_loopback() && to.port() != 53));
+    sent.retain(|(client, _)| {
+        logins.get(client).is_some_and(|to| !to.ip().is_loopback() && to.port() != DNS_PORT)
+    });
     let &(client, _) = sent.first()?;
-    let relayed = said(graph, client, &RELAYED).or_else(|| said(graph, launcher, &RELAYED));
-    let waited = last_seen(graph, client)?.saturating_sub(began(graph, client)?);
+    let relayed = quote_with(graph, client, &RELAYED).or_else(|| quote_with(graph, launcher, &RELAYED));
+    let waited = graph.last_seen(client)?.saturating_sub(graph.began(client)?);
     let is_silent = !matches!(graph.exit(client), Some(Exit::Code(..255)));
     let has_begun = |image: ImageId| {
-        graph.exit(image) == Some(Exit::Code(0))
-            || graph.events(image).any(|event| *event == Event::Milestone(Milestone::MpiInitReturned))
+        graph.exit(image) == Some(Exit::Code(0)) || graph.has_reached(image, Milestone::MpiInitReturned)
     };
     let has_ranks_begun =
         graph.ranks().any(|rank| graph[rank.start].launcher == Some(launcher) && has_begun(rank.application));

@@ -7,9 +7,10 @@ use super::evidence::MOST_ANCESTORS;
 use crate::blame::reading_loop;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::source::lines_read;
-use crate::variables::{Location, Origin, Origins};
-use crate::words::{counted, grouped};
+use crate::group::distinct_by;
+use crate::source::{Location, lines_read};
+use crate::variables::{Origin, Origins};
+use crate::words::counted;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
@@ -24,10 +25,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         let images = &graph.process_of(child).images;
         finding(graph, images.iter().copied().find(|&image| graph[image].role.is_some())?, bytes, record)
     });
-    grouped(findings, |finding| finding.origin.location.clone())
-        .into_iter()
-        .filter_map(|same| same.into_iter().next())
-        .collect()
+    distinct_by(findings, |finding| finding.origin.location.clone())
 }
 
 /// A command on the launcher's path that shares its standard input with a shell that still needs it.

@@ -6,11 +6,13 @@ use bstr::ByteSlice;
 use launchers::{InterfaceChoice, Role, interface_choices};
 use recording::Interface;
 
-use super::evidence::{Setting, Trouble, host_name, said, with_victims};
+use super::evidence::{Setting, Trouble, host_name, with_victims};
 use crate::Certainty;
+use crate::evidence::quote_with;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
-use crate::words::{grouped, hosts, some_of, text};
+use crate::group::grouped;
+use crate::words::{hosts, some_of, text};
 
 /// A library that did not need the interface may warn of it all the same.
 const GIVING_UP: [&str; 8] = [
@@ -63,10 +65,11 @@ fn finding(launch: &Launch<'_>, unmet: &[(ImageId, InterfaceChoice<'_>)]) -> Opt
     let speakers = || unmet.iter().map(|(image, _)| *image).take(MOST_GROUPS).chain(graph[image].launcher);
     let items: Vec<String> = choice.items().map(text).collect();
     let words: Vec<&str> = items.iter().map(|item| &**item).chain(["socket interface"]).collect();
-    let named = speakers().find_map(|it| said(graph, it, &words))?;
-    let gave_up = speakers().find_map(|it| said(graph, it, &GIVING_UP))?;
+    let named = speakers().find_map(|it| quote_with(graph, it, &words))?;
+    let gave_up = speakers().find_map(|it| quote_with(graph, it, &GIVING_UP))?;
     // A log does not show a host's interfaces.
-    if all.is_empty() && speakers().all(|it| said(graph, it, &["nterface", "No such device"]).is_none()) {
+    if all.is_empty() && speakers().all(|it| quote_with(graph, it, &["nterface", "No such device"]).is_none())
+    {
         return None;
     }
     let state = match all.iter().find(|it| choice.names(&it.name)) {

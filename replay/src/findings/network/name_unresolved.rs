@@ -7,16 +7,17 @@ use launchers::{Role, call_back_host};
 use recording::{Event, Exit, Record};
 use rustc_hash::FxHashMap;
 
-use super::evidence::dials::{inet, ssh_client};
+use super::evidence::dials::ssh_client;
 use super::evidence::hosts_file::{HOSTS, ResolverFile, is_unreadable};
-use super::evidence::{
-    Setting, Trouble, advice, has_token, host_name, quote, unanswered_clients, with_victims,
-};
+use super::evidence::{Setting, Trouble, advice, has_token, host_name, unanswered_clients, with_victims};
 use crate::Certainty;
+use crate::evidence::{launch_path, quote};
 use crate::failure::has_failed;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::words::{grouped, hosts, text};
+use crate::group::grouped;
+use crate::net::{DNS_PORT, inet};
+use crate::words::{hosts, text};
 
 /// How the C library, and programs that do not quote it, say so.
 const PHRASES: [&str; 12] = [
@@ -73,7 +74,7 @@ fn miss<'a>(graph: &'a Graph, image: ImageId, request: Option<&[u8]>) -> Option<
         return None;
     }
     let is_progress = |record: &&Record| match &record.event {
-        Event::Socket(socket) => inet(&socket.peer).is_some_and(|peer| peer.port() != 53),
+        Event::Socket(socket) => inet(&socket.peer).is_some_and(|peer| peer.port() != DNS_PORT),
         event => matches!(event, Event::Spawn(_) | Event::Milestone(recording::Milestone::MpiInitReturned)),
     };
     let last: Vec<&Record> = graph.records(image).rev().take_while(|record| !is_progress(record)).collect();
@@ -132,7 +133,7 @@ fn miss<'a>(graph: &'a Graph, image: ImageId, request: Option<&[u8]>) -> Option<
         name: text(name),
         host: request.filter(|_| is_relayed).map_or(own.to_owned(), text),
         lookup: lookup_of(name).map(|(_, record)| record),
-        said: complaint.map(|(line, log_line)| quote(graph, speaker, line, log_line)),
+        said: complaint.map(|said| quote(graph, speaker, said)),
         is_call_back: Some(name) == call_back,
     })
 }
@@ -166,9 +167,9 @@ fn finding(launch: &Launch<'_>, alike: &[Miss<'_>]) -> Finding {
     evidence.extend(first.lookup.map(|record| {
         format!("it asked a name server, and no connect followed{}", graph.cite(image, record.line))
     }));
-    evidence.extend(first.said.clone().into_iter().chain([format!("path: {}", graph.path(image))]));
+    evidence.extend(first.said.clone().into_iter().chain([launch_path(graph, image)]));
     let places = hosts(alike.iter().map(|miss| &*miss.host));
-    let address = address(graph, first);
+    let address = right_address(graph, first);
     let mut fix = match (address, is_listed) {
         _ if is_unreadable => format!("run `chmod 644 {HOSTS}` on {places}"),
         (_, Some(true)) => {
@@ -198,7 +199,7 @@ fn finding(launch: &Launch<'_>, alike: &[Miss<'_>]) -> Finding {
 }
 
 /// The address that the name should have, if the recordings show it.
-fn address(graph: &Graph, miss: &Miss<'_>) -> Option<IpAddr> {
+fn right_address(graph: &Graph, miss: &Miss<'_>) -> Option<IpAddr> {
     let usable = |address: &IpAddr| address.is_ipv4() && !address.is_loopback();
     let at_launcher =
         graph[miss.image].launcher.and_then(|launcher| ResolverFile::read(graph, launcher, HOSTS));

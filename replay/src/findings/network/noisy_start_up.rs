@@ -4,14 +4,18 @@ use bstr::ByteSlice;
 use launchers::Role;
 use recording::{Event, Exit, Record, ShellInput};
 
-use super::evidence::{Trouble, host_name, interactive_guard, quote, said, tokens, with_victims};
+use super::evidence::{Trouble, host_name, tokens, with_victims};
 use crate::Certainty;
-use crate::failure::{has_failed, stderr};
+use crate::blame::interactive_guard;
+use crate::evidence::{launch_path, quote, quote_with};
+use crate::failure::has_failed;
 use crate::findings::{Finding, Launch, Severity};
 use crate::graph::{Graph, ImageId};
-use crate::source::lines_read;
-use crate::variables::{Location, Origin, Origins};
-use crate::words::{counted, grouped, text};
+use crate::group::{distinct, distinct_by};
+use crate::source::{Location, lines_read};
+use crate::stderr::stderr;
+use crate::variables::{Origin, Origins};
+use crate::words::{counted, text};
 
 const PRINTERS: [&str; 3] = ["echo", "printf", "print"];
 /// How programs that speak a protocol over ssh report stray bytes.
@@ -33,14 +37,12 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let (graph, trouble) = (launch.graph, Trouble::new(launch, earlier));
     let printers = graph.images().filter(|&image| prints(graph, image).next().is_some());
     let near = printers.flat_map(|printer| graph.ancestry(printer).take(3));
-    let shells = grouped(near.filter(|&shell| graph[shell].program.runs_command_text()), |&shell| shell);
-    let shells = shells.into_iter().map(|same| same[0]);
+    let shells = distinct(near.filter(|&shell| graph[shell].program.runs_command_text())).into_iter();
     let read = shells.filter_map(|shell| Some((shell, reader(graph, shell)?))).take(MOST_SHELLS);
     let mut origins = Origins::new(graph);
     let findings = read
         .filter_map(|(shell, reader)| finding(launch, &trouble, &noise(graph, &mut origins, shell)?, reader));
-    let alike = grouped(findings, |finding| finding.origin.location.clone());
-    let found: Vec<Finding> = alike.into_iter().filter_map(|same| same.into_iter().next()).collect();
+    let found = distinct_by(findings, |finding| finding.origin.location.clone());
     if found.is_empty() { Vec::from_iter(unrecorded(launch, &trouble)) } else { found }
 }
 
@@ -116,15 +118,7 @@ fn printing_line(graph: &Graph, shell: ImageId, bytes: u64, record: &Record) -> 
     let is_quiet = !tokens(&command).any(|word| PRINTERS.iter().any(|it| it.as_bytes() == word));
     let (_, file, line) =
         fits.or(printing.iter().rfind(|(words, ..)| is_quiet && words.find_byteset(b"$`\\").is_some()))?;
-    Some(origin(
-        Location {
-            file: Some((*file).clone()),
-            line: Some(line.number),
-            range: None,
-            text: Some(line.text.clone()),
-        },
-        false,
-    ))
+    Some(origin(Location::at(file, line.number, &line.text), false))
 }
 
 /// The operands of the `echo` in a line, without their quotes.
@@ -146,8 +140,7 @@ impl Noise {
     }
 
     fn quoted_by(&self, graph: &Graph, image: ImageId) -> Option<String> {
-        let (line, log_line) = stderr(graph, image).find(|(line, _)| self.is_in(line))?;
-        Some(quote(graph, image, line, log_line))
+        Some(quote(graph, image, stderr(graph, image).find(|(line, _)| self.is_in(line))?))
     }
 }
 
@@ -159,7 +152,7 @@ fn harm(
     (command, reader): (ImageId, ImageId),
 ) -> Option<(ImageId, String, bool)> {
     let has_given_up = trouble.counts(reader) && matches!(graph.exit(reader), Some(Exit::Code(_)));
-    if let Some(line) = said(graph, reader, &GARBLED)
+    if let Some(line) = quote_with(graph, reader, &GARBLED)
         .or_else(|| noise.quoted_by(graph, reader))
         .filter(|_| has_failed(graph, reader))
     {
@@ -195,7 +188,7 @@ fn finding(
     let graph = launch.graph;
     let (victim, sign, is_sure) = harm(graph, trouble, noise, reader)?;
     let place = noise.origin.location.brief()?;
-    let guard = interactive_guard(graph, noise.shell);
+    let guard = interactive_guard(graph[noise.shell].program.shell()?);
     let mut images = vec![noise.shell, reader.0];
     images.extend(with_victims(launch, &[victim]));
     Some(Finding {
@@ -207,8 +200,8 @@ fn finding(
             graph.label(reader.1)
         ),
         certainty: Certainty::observed_if(is_sure && noise.origin.is_observed),
-        evidence: vec![sign, format!("path: {}", graph.path(noise.shell))],
-        fix: format!("print only in interactive shells, with {guard}, or send it to stderr"),
+        evidence: vec![sign, launch_path(graph, noise.shell)],
+        fix: format!("print only in interactive shells, with `{guard}`, or send it to stderr"),
         origin: noise.origin.clone(),
         ..Finding::cause(graph, "noisy-start-up", &images)
     })
@@ -219,7 +212,7 @@ fn unrecorded(launch: &Launch<'_>, trouble: &Trouble<'_>) -> Option<Finding> {
     let graph = launch.graph;
     graph.unanswered.iter().filter(|(client, _)| graph[*client].role == Some(Role::Client)).take(MOST_SHELLS).find_map(|(client, request)| {
         let reader = graph[*client].parent.filter(|&reader| graph[reader].role.is_none() && trouble.counts(reader))?;
-        let (line, host) = (said(graph, reader, &GARBLED[..4])?, text(request.host.as_ref()?));
+        let (line, host) = (quote_with(graph, reader, &GARBLED[..4])?, text(request.host.as_ref()?));
         Some(Finding {
             summary: format!("{} got stray bytes ahead of its answer from {host}: probably a start-up file there prints them", graph.label(reader)),
             certainty: Certainty::Inferred,

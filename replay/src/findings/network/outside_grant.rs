@@ -2,14 +2,17 @@
 
 use launchers::Role;
 
-use super::evidence::{Trouble, head, quote, said, unanswered_clients, with_victims};
+use super::evidence::{Trouble, head, unanswered_clients, with_victims};
 use crate::Certainty;
-use crate::failure::{complaint, has_failed};
+use crate::evidence::{launch_path, quote, quote_with};
+use crate::failure::has_failed;
 use crate::findings::misplaced::blame_choice;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
+use crate::group::grouped;
 use crate::placement::{Grants, is_granted};
-use crate::words::{ending, grouped, hosts, text};
+use crate::stderr::complaint;
+use crate::words::{ending, hosts, text};
 
 /// Each is compared with every granted host.
 const MOST_HOSTS: usize = 256;
@@ -23,12 +26,12 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let is_refused = |&(client, _): &(ImageId, String)| {
         trouble.counts(client)
             && matches!(graph.exit(client), Some(recording::Exit::Code(_)))
-            && said(graph, client, &OWN_REASONS).is_none()
+            && quote_with(graph, client, &OWN_REASONS).is_none()
     };
     let objectors = launch.failures.iter().copied().filter(|&image| {
         graph[image].role == Some(Role::Launcher)
             && trouble.counts(image)
-            && said(graph, image, &OBJECTIONS).is_some()
+            && quote_with(graph, image, &OBJECTIONS).is_some()
     });
     let named = objectors.flat_map(|launcher| {
         launchers::named_hosts(&graph[launcher].program)
@@ -80,6 +83,6 @@ fn refusal(graph: &Graph, asker: ImageId) -> Vec<String> {
         .exit(asker)
         .filter(|_| has_failed(graph, asker))
         .map(|exit| format!("{} {}", graph.label(asker), ending(exit)));
-    let said = complaint(graph, asker).map(|(line, log_line)| quote(graph, asker, line, log_line));
-    [ended, said, Some(format!("path: {}", graph.path(asker)))].into_iter().flatten().collect()
+    let said = complaint(graph, asker).map(|said| quote(graph, asker, said));
+    [ended, said, Some(launch_path(graph, asker))].into_iter().flatten().collect()
 }

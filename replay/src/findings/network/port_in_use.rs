@@ -5,12 +5,15 @@ use std::net::SocketAddr;
 use bstr::ByteSlice;
 use recording::{Event, HeldPort, PortUse, Record, SocketCall};
 
-use super::evidence::dials::inet;
-use super::evidence::{Setting, Trouble, ended, host_name, said, tokens, with_victims};
+use super::evidence::{Setting, Trouble, host_name, tokens, with_victims};
 use crate::Certainty;
+use crate::evidence::{launch_path, quote_with};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Endpoint, Graph, ImageId, Side};
-use crate::words::{grouped, text};
+use crate::group::{distinct, grouped};
+use crate::net::inet;
+use crate::stderr::has_any;
+use crate::words::owner;
 
 const PHRASES: [&str; 4] = ["ddress already in use", "EADDRINUSE", "no port to bind", "Address in use"];
 
@@ -27,9 +30,8 @@ struct Clash<'a> {
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let (graph, trouble) = (launch.graph, Trouble::new(launch, earlier));
     let is_refused = |end: &&Endpoint| end.error.as_ref().is_some_and(|error| error.is("EADDRINUSE"));
-    let binders = grouped(graph.endpoints.iter().filter(is_refused).map(|end| end.image), |&image| image);
-    let binders =
-        binders.iter().map(|same| same[0]).filter(|&it| graph.position(it).is_some() && trouble.counts(it));
+    let binders = distinct(graph.endpoints.iter().filter(is_refused).map(|end| end.image));
+    let binders = binders.into_iter().filter(|&it| graph.position(it).is_some() && trouble.counts(it));
     let clashes = grouped(binders.filter_map(|image| clash(graph, image)), |clash| clash.first.port());
     if clashes.is_empty() {
         let told = launch
@@ -47,7 +49,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
 fn told_clash(graph: &Graph, image: ImageId) -> Option<Clash<'_>> {
     let (record, line) = graph.records(image).rev().find_map(|record| {
         let Event::Stderr { text } = &record.event else { return None };
-        Some((record, text.lines().find(|line| PHRASES.iter().any(|phrase| line.contains_str(phrase)))?))
+        Some((record, text.lines().find(|line| has_any(line, &PHRASES))?))
     })?;
     let number = |token: &[u8]| token.to_str().ok()?.parse::<u16>().ok();
     let is_given = |token: &&[u8]| {
@@ -89,14 +91,15 @@ fn clash(graph: &Graph, image: ImageId) -> Option<Clash<'_>> {
         }
     }
     let has_quit = |clash: &Clash<'_>| {
-        let lived_on = ended(graph, image)
+        let lived_on = graph
+            .ended(image)
             .zip(graph.time(image, clash.record))
             .map(|(end, time)| end.saturating_sub(time));
         crate::failure::has_failed(graph, image)
             && !crate::failure::was_ended(graph, image)
             && lived_on.is_none_or(|it| it < 5 * super::evidence::SECOND)
     };
-    clash.filter(|clash| has_quit(clash) || said(graph, image, &PHRASES).is_some())
+    clash.filter(|clash| has_quit(clash) || quote_with(graph, image, &PHRASES).is_some())
 }
 
 /// The recorded process that had bound the port, and was still there.
@@ -108,7 +111,7 @@ fn rival(graph: &Graph, clash: &Clash<'_>) -> Option<ImageId> {
             && end.image != clash.image
             && inet(&end.local).is_some_and(|local| local.port() == clash.first.port())
             && graph.process_of(end.image).host == host
-            && ended(graph, end.image).is_none_or(|end| Some(end) > time)
+            && graph.ended(end.image).is_none_or(|end| Some(end) > time)
     };
     graph.endpoints.iter().rfind(has_it).map(|end| end.image)
 }
@@ -123,9 +126,7 @@ fn finding(launch: &Launch<'_>, alike: &[Clash<'_>]) -> Finding {
     let rival = rival(graph, clash);
     let holder = match (rival, held, held.and_then(|held| held.holder.as_ref())) {
         (Some(rival), ..) => graph.title(rival),
-        (_, _, Some(owner)) => {
-            format!("{} {}", owner.name.as_ref().map_or("process".to_owned(), |it| text(it)), owner.pid)
-        }
+        (_, _, Some(holder)) => owner(holder),
         (_, Some(held), _) if held.by == PortUse::Remnant => {
             "a connection that closed within the last minute".to_owned()
         }
@@ -150,7 +151,7 @@ fn finding(launch: &Launch<'_>, alike: &[Clash<'_>]) -> Finding {
             "the kernel gives ports {low}-{high} to any outgoing connection, so this can happen now and then"
         )
     }));
-    evidence.extend(said(graph, image, &PHRASES).into_iter().chain([format!("path: {}", graph.path(image))]));
+    evidence.extend(quote_with(graph, image, &PHRASES).into_iter().chain([launch_path(graph, image)]));
     let choose = format!(
         "{} a free port{}",
         setting.as_ref().map_or("choose".to_owned(), |it| format!("give {}", it.name())),

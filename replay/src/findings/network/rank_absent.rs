@@ -4,12 +4,14 @@
 use recording::{Event, Exit, Milestone};
 use rustc_hash::FxHashMap;
 
-use super::evidence::{Trouble, ended, said, with_victims};
+use super::evidence::{Trouble, with_victims};
+use crate::evidence::{launch_path, quote_with};
 use crate::findings::{Finding, Launch};
-use crate::graph::{Graph, ImageId, Rank};
+use crate::graph::{ImageId, Rank};
+use crate::group::grouped;
 use crate::stalls::{ABSENT_RANK_FIX, is_word};
 use crate::variables::Origins;
-use crate::words::{grouped, ranks};
+use crate::words::ranks;
 
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let (graph, trouble) = (launch.graph, Trouble::new(launch, earlier));
@@ -50,13 +52,13 @@ fn finding(
     let &first = absent.first()?;
     let never_began = |&image: &ImageId| {
         trouble.counts(image)
-            && !has_begun(graph, image)
-            && ended(graph, image).is_none_or(|end| Some(end) > ended(graph, first))
+            && !graph.has_reached(image, Milestone::MpiInitReturned)
+            && graph.ended(image).is_none_or(|end| Some(end) > graph.ended(first))
     };
     if !waiting.iter().all(never_began) {
         return None;
     }
-    let hint = said(graph, launcher, &["without calling", "exiting improperly"]);
+    let hint = quote_with(graph, launcher, &["without calling", "exiting improperly"]);
     let is_sure = hint.is_some();
     if !is_sure && !waiting.iter().all(|&image| crate::failure::was_ended(graph, image)) {
         return None;
@@ -65,17 +67,13 @@ fn finding(
         summary: format!(
             "{} exited 0 without ever contacting the launcher, so {} could not get through MPI_Init, and {} ended the job",
             graph.group_label(&absent),
-            ranks(waiting.iter().filter_map(|&image| Some(graph[image].rank?.number)))?,
+            ranks(graph.rank_numbers(&waiting))?,
             graph.name(launcher)
         ),
         certainty: crate::Certainty::observed_if(is_sure),
-        evidence: hint.into_iter().chain([format!("path: {}", graph.path(first))]).collect(),
+        evidence: hint.into_iter().chain([launch_path(graph, first)]).collect(),
         fix: ABSENT_RANK_FIX.to_owned(),
         origin: Origins::new(graph).of_launch(launcher),
         ..Finding::cause(graph, "rank-absent", &with_victims(launch, &[absent, waiting].concat()))
     })
-}
-
-fn has_begun(graph: &Graph, image: ImageId) -> bool {
-    graph.events(image).any(|event| *event == Event::Milestone(Milestone::MpiInitReturned))
 }

@@ -4,14 +4,16 @@ use bstr::ByteSlice;
 use launchers::{Role, call_back_port};
 use recording::{Event, Exit, file_name};
 
-use super::evidence::dials::{came_to_nothing, inet, outcome};
-use super::evidence::{Setting, Trouble, host_name, quote, said, with_victims};
+use super::evidence::dials::{came_to_nothing, fate};
+use super::evidence::{Setting, Trouble, host_name, with_victims};
 use crate::Certainty;
-use crate::failure::stderr;
+use crate::evidence::{launch_path, quote, quote_with};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Endpoint, Graph, ImageId, Side};
-use crate::sockets::is_routine_probe;
-use crate::words::{counted, grouped, text};
+use crate::group::grouped;
+use crate::net::{DNS_PORT, inet, is_routine_probe};
+use crate::stderr::{has_any, stderr};
+use crate::words::{counted, text};
 
 const PHRASES: [&str; 6] = [
     "onnection refused",
@@ -45,8 +47,8 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
             .endpoints
             .iter()
             .filter(|end| end.side == Side::Caller && graph.position(end.image).is_some());
-        let calls =
-            calls.filter(|end| inet(&end.peer).is_some_and(|to| to.port() != 53) && is_suspect(end.image));
+        let calls = calls
+            .filter(|end| inet(&end.peer).is_some_and(|to| to.port() != DNS_PORT) && is_suspect(end.image));
         grouped(calls, |end| end.image).iter().take(64).find_map(|calls| closed_port(launch, calls))
     };
     Vec::from_iter(by_socket.or_else(by_port))
@@ -58,7 +60,7 @@ fn missing_socket(launch: &Launch<'_>, image: ImageId) -> Option<Finding> {
     let is_socket = |path: &&[u8]| {
         path.starts_with(b"/") && file_name(path).contains_str(".sock") && !is_routine_probe(&text(path))
     };
-    let absences = stderr(graph, image).filter(|(line, _)| ABSENCES.iter().any(|it| line.contains_str(it)));
+    let absences = stderr(graph, image).filter(|(line, _)| has_any(line, &ABSENCES));
     let (path, line, log_line) = absences.into_iter().find_map(|(line, log_line)| {
         Some((line.split(|byte| b" \"':".contains(byte)).find(is_socket)?, line, log_line))
     })?;
@@ -73,7 +75,7 @@ fn missing_socket(launch: &Launch<'_>, image: ImageId) -> Option<Finding> {
             text(path)
         ),
         certainty: Certainty::observed_if(is_missing),
-        evidence: vec![quote(graph, image, line, log_line), format!("path: {}", graph.path(image))],
+        evidence: vec![quote(graph, image, (line, log_line)), launch_path(graph, image)],
         fix: format!(
             "start {service}'s daemon on {host}; if it runs, have it use that path, or bind the path into the container"
         ),
@@ -108,19 +110,16 @@ fn closed_port(launch: &Launch<'_>, calls: &[&Endpoint]) -> Option<Finding> {
     );
     let daemon =
         DAEMONS.iter().find(|(port, _)| *port == to.port() && node.role.is_some()).map(|(_, name)| *name);
-    let complaint = said(graph, image, &PHRASES).filter(|_| matches!(graph.exit(image), Some(Exit::Code(_))));
+    let complaint =
+        quote_with(graph, image, &PHRASES).filter(|_| matches!(graph.exit(image), Some(Exit::Code(_))));
     // A program at work may keep trying a monitor that it can do without.
     let is_needed = tries >= FEWEST_TRIES && (setting.is_some() || daemon.is_some());
     if complaint.is_none() && !is_needed {
         return None;
     }
     let source = setting.as_ref().map(|it| format!(", from {},", it.name())).unwrap_or_default();
-    let tried = format!(
-        "{}; the last {}{}",
-        counted(tries, "connect"),
-        outcome(last),
-        graph.cite(image, last.log_line)
-    );
+    let tried =
+        format!("{}; the last {}{}", counted(tries, "connect"), fate(last), graph.cite(image, last.log_line));
     Some(Finding {
         summary: format!(
             "{} called {}{to}{source} and nothing listens there",
@@ -128,10 +127,7 @@ fn closed_port(launch: &Launch<'_>, calls: &[&Endpoint]) -> Option<Finding> {
             daemon.map(|it| format!("{it} at ")).unwrap_or_default()
         ),
         certainty: Certainty::observed_if(complaint.is_some()),
-        evidence: [Some(tried), complaint, Some(format!("path: {}", graph.path(image)))]
-            .into_iter()
-            .flatten()
-            .collect(),
+        evidence: [Some(tried), complaint, Some(launch_path(graph, image))].into_iter().flatten().collect(),
         fix: format!(
             "start {} on {}, or correct the host and the port",
             daemon.unwrap_or("the server"),

@@ -3,12 +3,15 @@
 use launchers::matches;
 use recording::{Exit, ShellInput};
 
-use super::evidence::{has_token, host_name, interactive_guard, with_victims};
+use super::evidence::{has_token, host_name, with_victims};
 use crate::Certainty;
+use crate::blame::interactive_guard;
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
+use crate::group::distinct_by;
 use crate::variables::Origins;
-use crate::words::{grouped, shortened, text};
+use crate::words::{shortened, text};
 
 /// Shells whose scripts trace does not read.
 const OTHER_SHELLS: &[&str] = &["fish", "nu", "xonsh", "elvish"];
@@ -20,8 +23,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let findings = replaced
         .take(MOST_GROUPS)
         .filter_map(|(shell, usurper)| finding(launch, &mut origins, shell, usurper));
-    let alike = grouped(findings, |finding| finding.origin.location.clone());
-    alike.into_iter().filter_map(|same| same.into_iter().next()).collect()
+    distinct_by(findings, |finding| finding.origin.location.clone())
 }
 
 /// The `-c` shell that got no further than starting this one.
@@ -52,7 +54,7 @@ fn finding(
     let origin = Some(origins.of_launch(usurper)).filter(|_| !has_token(&command, graph[usurper].name()))?;
     origin.through.last().unwrap_or(&origin.location).file.as_ref()?;
     let (name, place) = (graph.name(usurper), origin.location.brief()?);
-    let guard = interactive_guard(graph, shell);
+    let guard = interactive_guard(graph[shell].program.shell()?);
     let client = graph[shell].parent.filter(|_| graph.hop(shell).is_some());
     let culprits: Vec<ImageId> = [usurper, shell].into_iter().chain(client).collect();
     Some(Finding {
@@ -64,9 +66,9 @@ fn finding(
         certainty: Certainty::observed_if(origin.is_observed),
         evidence: vec![
             format!("the command: {}", shortened(&text(&command), 120)),
-            format!("path: {}", graph.path(usurper)),
+            launch_path(graph, usurper),
         ],
-        fix: format!("start {name} only in interactive shells, with {guard}"),
+        fix: format!("start {name} only in interactive shells, with `{guard}`"),
         origin,
         ..Finding::cause(graph, "shell-replaced", &with_victims(launch, &culprits))
     })

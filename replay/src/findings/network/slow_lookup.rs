@@ -3,12 +3,12 @@
 use bstr::ByteSlice;
 use recording::Event;
 
-use super::evidence::dials::inet;
 use super::evidence::host_name;
 use super::evidence::hosts_file::{HOSTS, ResolverFile, is_unreadable, words};
 use crate::findings::Finding;
 use crate::graph::{Graph, ImageId};
-use crate::words::{grouped, text};
+use crate::net::inet;
+use crate::words::text;
 
 const SERVERS: &str = "/etc/resolv.conf";
 const ORDER: &str = "/etc/nsswitch.conf";
@@ -19,8 +19,7 @@ pub fn explain(graph: &Graph, image: ImageId, finding: &mut Finding) {
         _ => None,
     });
     let named = lookups.filter(|(name, _)| finding.summary.contains(&format!("\"{}\"", text(name))));
-    let names = grouped(named, |(name, _)| *name);
-    let Some(&(name, server)) = names.iter().map(|same| &same[0]).min_by_key(|(name, _)| name.len()) else {
+    let Some((name, server)) = named.min_by_key(|(name, _)| name.len()) else {
         return;
     };
     let (host, shown) = (host_name(graph, image), text(name));

@@ -2,13 +2,16 @@
 
 use recording::Exit;
 
-use super::evidence::dials::{came_to_nothing, inet, outcome};
-use super::evidence::{Trouble, host_name, quote, said, unanswered_clients, with_victims};
+use super::evidence::dials::{came_to_nothing, fate};
+use super::evidence::{Trouble, host_name, unanswered_clients, with_victims};
 use crate::Certainty;
-use crate::failure::complaint;
+use crate::evidence::{launch_path, quote, quote_with};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Endpoint, Graph, ImageId, Side};
-use crate::words::{grouped, hosts};
+use crate::group::grouped;
+use crate::net::{DNS_PORT, inet};
+use crate::stderr::complaint;
+use crate::words::hosts;
 
 /// In `fix`, `{from}` and `{to}` stand for the hosts.
 struct Reason {
@@ -100,7 +103,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let calls = graph
         .endpoints
         .iter()
-        .filter(|end| end.side == Side::Caller && inet(&end.peer).is_some_and(|to| to.port() != 53));
+        .filter(|end| end.side == Side::Caller && inet(&end.peer).is_some_and(|to| to.port() != DNS_PORT));
     let last_calls: rustc_hash::FxHashMap<_, _> = calls.map(|end| (end.image, end)).collect();
     let refusals = clients.filter_map(|(ssh, to)| refusal(graph, ssh, to, last_calls.get(&ssh).copied()));
     grouped(refusals, |refusal| refusal.reason.what).iter().map(|alike| finding(launch, alike)).collect()
@@ -109,14 +112,14 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
 fn refusal(graph: &Graph, ssh: ImageId, to: String, call: Option<&Endpoint>) -> Option<Refusal> {
     let gave_up = graph.exit(ssh) == Some(Exit::Code(255));
     let told =
-        |reason: &'static Reason| Some((reason, said(graph, ssh, reason.phrases).filter(|_| gave_up)?));
+        |reason: &'static Reason| Some((reason, quote_with(graph, ssh, reason.phrases).filter(|_| gave_up)?));
     let (reason, proof) = match call.filter(|call| came_to_nothing(graph, call)) {
         Some(call) => {
             let is_refused = call.error.as_ref()?.is("ECONNREFUSED");
             let proof = format!(
                 "the connect to {} {}{}",
                 inet(&call.peer)?,
-                outcome(call),
+                fate(call),
                 graph.cite(ssh, call.log_line)
             );
             (if is_refused { &NOT_LISTENING } else { &UNREACHABLE }, Some(proof))
@@ -132,17 +135,12 @@ fn refusal(graph: &Graph, ssh: ImageId, to: String, call: Option<&Endpoint>) -> 
                 && graph.hosts.iter().any(|host| host.name.as_ref() == Some(&to))
                 && to != host_name(graph, ssh) =>
             {
-                (&UNSAID, complaint(graph, ssh).map(|(line, log_line)| quote(graph, ssh, line, log_line)))
+                (&UNSAID, complaint(graph, ssh).map(|said| quote(graph, ssh, said)))
             }
             None => return None,
         },
     };
-    Some(Refusal {
-        ssh,
-        to,
-        reason,
-        evidence: proof.into_iter().chain([format!("path: {}", graph.path(ssh))]).collect(),
-    })
+    Some(Refusal { ssh, to, reason, evidence: proof.into_iter().chain([launch_path(graph, ssh)]).collect() })
 }
 
 fn finding(launch: &Launch<'_>, alike: &[Refusal]) -> Finding {

@@ -2,11 +2,11 @@
 
 use recording::{Awaited, Micros};
 
-use super::evidence::{SECOND, Trouble, host_name, last_seen, unanswered_clients, waits, with_victims};
+use super::evidence::{SECOND, Trouble, host_name, unanswered_clients, waits, with_victims};
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::stalls::{duration, seconds};
-use crate::words::hosts;
+use crate::words::{duration, hosts, seconds};
 
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let (graph, trouble) = (launch.graph, Trouble::new(launch, earlier));
@@ -26,7 +26,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
                 duration(seconds(*length)),
                 graph.cite(*ssh, *log_line)
             ),
-            format!("path: {}", graph.path(*ssh)),
+            launch_path(graph, *ssh),
         ],
         fix: format!(
             "`ssh -o BatchMode=yes {to} true` must work on {from}: accept the host key once by hand, install a key with `ssh-copy-id {to}`, and load it into an agent if it has a passphrase"
@@ -39,6 +39,6 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
 fn question(graph: &Graph, ssh: ImageId) -> Option<(Micros, Option<u64>)> {
     let is_prompt = |on: &Awaited| matches!(on, Awaited::Channels(it) if matches!(&it[..], [only] if *only.target == *b"/dev/tty"));
     let (_, record) = waits(graph, ssh).take_while(|(on, _)| is_prompt(on)).last()?;
-    let length = last_seen(graph, ssh)?.checked_sub(graph.time(ssh, record)?)?;
+    let length = graph.last_seen(ssh)?.checked_sub(graph.time(ssh, record)?)?;
     (length >= SECOND).then_some((length, record.line))
 }

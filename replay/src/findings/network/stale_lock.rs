@@ -4,12 +4,12 @@ use bstr::ByteSlice;
 use recording::{Exit, Micros, file_name};
 
 use super::evidence::polls::{Poll, polls};
-use super::evidence::{Trouble, began, with_victims};
+use super::evidence::{Trouble, with_victims};
 use crate::Certainty;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::stalls::{duration, seconds};
-use crate::words::{grouped, text};
+use crate::group::grouped;
+use crate::words::{duration, seconds, text};
 
 const LOCK_WORDS: [&str; 6] = ["lock", ".lck", ".pid", "mutex", "baton", "busy"];
 const MOST_LOCKS: usize = 8;
@@ -31,7 +31,7 @@ fn is_named_as_lock(path: &[u8]) -> bool {
 }
 
 fn start(graph: &Graph, poll: &Poll) -> Option<Micros> {
-    began(graph, graph[poll.image].launcher.unwrap_or(poll.image))
+    graph.began(graph[poll.image].launcher.unwrap_or(poll.image))
 }
 
 /// Then its holder is only slow, or has a failure of its own.
@@ -45,7 +45,7 @@ fn is_from_this_launch(graph: &Graph, poll: &Poll) -> bool {
             && matches!(graph[image].name(), b"mkdir" | b"ln" | b"touch" | b"lockfile")
             && graph.exit(image) == Some(Exit::Code(0))
     };
-    graph.images().filter(made_it).any(|image| began(graph, image) > start(graph, poll))
+    graph.images().filter(made_it).any(|image| graph.began(image) > start(graph, poll))
 }
 
 fn finding(launch: &Launch<'_>, polls: &[Poll]) -> Finding {

@@ -3,13 +3,14 @@
 use launchers::Role;
 use recording::{Awaited, Event, Exit, Micros, Record, signal_name};
 
-use super::evidence::{SECOND, ended, head, last_seen, waits, with_victims};
+use super::evidence::{SECOND, head, waits, with_victims};
 use crate::Certainty;
+use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::stalls::{duration, seconds};
+use crate::group::grouped;
 use crate::variables::Origins;
-use crate::words::grouped;
+use crate::words::{duration, seconds};
 
 /// A shell or `timeout` continues a stopped job only so that it can die.
 const DYING: Micros = SECOND / 2;
@@ -47,14 +48,14 @@ fn stop(graph: &Graph, image: ImageId) -> Option<Stop<'_>> {
     let named =
         |names: &[&str]| later().filter(|it| signal(it).is_some_and(|name| names.contains(&&*name))).last();
     let continued = named(&["SIGCONT"]).and_then(time);
-    let dying = named(&["SIGTERM", "SIGHUP", "SIGINT"]).and_then(time).or(ended(graph, image));
+    let dying = named(&["SIGTERM", "SIGHUP", "SIGINT"]).and_then(time).or(graph.ended(image));
     let went_on =
         continued.is_some_and(|continued| dying.is_none_or(|dying| dying > continued.saturating_add(DYING)));
     let is_stopped =
         |record: &Record| matches!(&record.event, Event::Activity(it) if it.on == Awaited::Stopped);
     let is_quiet = |record: &Record| matches!(record.event, Event::Signal { .. } | Event::Exit(_));
     let length =
-        continued.or(last_seen(graph, image)).zip(time(record)).map(|(end, start)| end.saturating_sub(start));
+        continued.or(graph.last_seen(image)).zip(time(record)).map(|(end, start)| end.saturating_sub(start));
     let has_lasted = length.is_none_or(|length| length >= SECOND);
     let mut waits = waits(graph, image).skip_while(|(on, _)| **on != Awaited::Stopped).take(4);
     let used_terminal = waits.any(
@@ -97,7 +98,7 @@ fn finding(launch: &Launch<'_>, stops: &[Stop<'_>]) -> Option<Finding> {
             stop.signal,
             graph.cite(stop.image, stop.record.line)
         ),
-        format!("path: {}", graph.path(stop.image)),
+        launch_path(graph, stop.image),
     ];
     evidence.extend(
         has_timeout.then(|| {

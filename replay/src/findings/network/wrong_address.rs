@@ -2,12 +2,13 @@
 
 use std::net::IpAddr;
 
-use super::evidence::dials::{Dial, Dials, images, inet};
+use super::evidence::dials::{Dial, Dials, images};
 use super::evidence::hosts_file::{HOSTS, ResolverFile};
 use super::evidence::{Setting, advice, host_name};
 use crate::Certainty;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::net::inet;
 use crate::variables::Origin;
 use crate::words::text;
 

@@ -4,11 +4,13 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use recording::Interface;
 
-use super::evidence::dials::{Dial, Dials, images, inet};
-use super::evidence::{Trouble, said};
+use super::evidence::Trouble;
+use super::evidence::dials::{Dial, Dials, images};
 use crate::Certainty;
+use crate::evidence::quote_with;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Endpoint, Graph, Side};
+use crate::net::inet;
 
 /// What a library says when a call reaches the wrong process.
 const MISDELIVERED: [&str; 2] = ["unexpected process identifier", "cannot find a corresponding process"];
@@ -42,7 +44,7 @@ fn misdelivered<'a>(graph: &'a Graph, dials: &Dials<'a>, trouble: &Trouble<'_>) 
             let complaint = [Some(image), graph[image].launcher]
                 .into_iter()
                 .flatten()
-                .find_map(|it| said(graph, it, &MISDELIVERED));
+                .find_map(|it| quote_with(graph, it, &MISDELIVERED));
             let called_itself = end.far_end.is_some_and(|far| graph.endpoints[far].image == image);
             let (to_host, listener) = (Some(host_of(listener)), Some(listener));
             (called_itself || complaint.is_some()).then_some(Dial {

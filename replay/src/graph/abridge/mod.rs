@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::twins::Rank;
 use super::part::{Contents, Question};
 use super::records::repeated;
-use crate::sockets::{address, is_routine_probe};
+use crate::net::{address, is_routine_probe};
 use crate::stalls::{LONG, names_pmix_server};
 
 /// A hang is looked for among this many of a thread's last waits.

@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{has_failed, is_probe};
 use crate::graph::paths::Digests;
-use crate::words::grouped;
+use crate::group::grouped;
 
 /// A rank, with all that it started.
 pub struct Rank<'a> {

@@ -1,9 +1,8 @@
 //! The differences from a good launch, and the two sides of each next to one another.
 
 use anstyle::Style;
-use replay::diff::{Difference, Kind};
-use replay::source::{SideBySide, side_by_side};
-use replay::variables::Location;
+use replay::diff::{Difference, Kind, SideBySide, side_by_side};
+use replay::source::Location;
 
 use crate::page::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW, bytes};
 use crate::row::{Link, Row};

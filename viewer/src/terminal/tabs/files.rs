@@ -1,7 +1,7 @@
 //! The scripts and start-up files that were read, as they were then, with the blamed lines marked.
 
 use replay::findings::Finding;
-use replay::variables::Location;
+use replay::source::Location;
 use replay::words::counted;
 
 use crate::page::{BLUE, BOLD, DIM, PLAIN, YELLOW, bytes};

@@ -1,9 +1,8 @@
 //! Lanes of processes across time, with their waits and the critical path.
 
 use anstyle::Style;
-use replay::stalls::duration;
 use replay::timeline::{Lane, Pause};
-use replay::words::counted;
+use replay::words::{counted, duration};
 use unicode_width::UnicodeWidthStr;
 
 use crate::page::{BLUE, BOLD, DIM, PLAIN, Page, RED};

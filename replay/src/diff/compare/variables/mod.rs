@@ -5,7 +5,7 @@ mod wording;
 
 use std::rc::Rc;
 
-use recording::{Bytes, Environment, Variable};
+use recording::{Environment, Variable};
 use rustc_hash::FxHashMap;
 
 use self::weight::{context, weigh};
@@ -14,7 +14,7 @@ use crate::diff::align::{Pair, shape};
 use crate::diff::found::{Findings, Found, Weight};
 use crate::diff::{Kind, Side};
 use crate::graph::ImageId;
-use crate::variables::{self, Origin, Origins, by_name, elements, is_list};
+use crate::variables::{self, Origin, Origins, by_name, elements, is_list, value_of};
 
 /// How far up a variable that vanished at a hop and came back is looked for.
 const MOST_STEPS_BACK: usize = 16;
@@ -70,10 +70,6 @@ pub fn compare<'a>(comparison: &'a Comparison<'a>, findings: &mut Findings) {
         let work = found.at.iter().filter(|&&at| comparison.is_work(&comparison.pairs[at]));
         found.images = work.map(|&at| comparison.pairs[at].bad).collect();
     }
-}
-
-fn value(variable: Option<&Variable<'_>>) -> Option<Bytes> {
-    variable.map(|variable| if variable.cut { Bytes::cut(variable.value) } else { variable.value.into() })
 }
 
 impl<'a> Walk<'a, '_> {
@@ -176,7 +172,7 @@ impl<'a> Walk<'a, '_> {
             found
         });
         let found = &mut self.findings.all[index];
-        found.varies |= found.bad != value(case.bad.as_ref()) && !is_list(case.name);
+        found.varies |= found.bad != case.bad.map(value_of) && !is_list(case.name);
         index
     }
 }
@@ -212,7 +208,7 @@ fn origin<'a>(
     image: ImageId,
     name: &[u8],
 ) -> Option<Origin> {
-    let steps = std::iter::successors(Some(image), |&step| side.graph[step].heir_of);
+    let steps = side.graph.heritage(image);
     steps.take_while(|&step| Some(step) != above).take(MOST_STEPS_BACK).find_map(|step| {
         let change = variables::differences(side.graph, step).into_iter().find(|it| it.name == name)?;
         origins

@@ -3,19 +3,19 @@
 use bstr::ByteSlice;
 use recording::{Bytes, Variable, has_mask};
 
-use super::{Case, value};
+use super::Case;
 use crate::diff::Kind;
 use crate::diff::compare::Comparison;
 use crate::diff::found::{Found, brief};
 use crate::diff::noise::Context;
-use crate::variables::{elements, is_list};
+use crate::variables::{elements, is_list, value_of};
 use crate::words::some_of;
 
 impl Case<'_> {
     pub fn describe(&self, comparison: &Comparison<'_>, context: Context) -> Found {
         let name = brief(self.name);
         let mut found = Found::new(Kind::Variable, self.name, String::new());
-        (found.good, found.bad) = (value(self.good.as_ref()), value(self.bad.as_ref()));
+        (found.good, found.bad) = (self.good.map(value_of), self.bad.map(value_of));
         let pieces = |variable: Option<Variable<'_>>| -> Vec<Bytes> {
             let split =
                 |value| if is_list(self.name) { elements(value) } else { value.split_str(" ").collect() };

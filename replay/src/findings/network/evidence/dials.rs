@@ -5,19 +5,19 @@ use std::net::{IpAddr, SocketAddr};
 
 use bstr::ByteSlice;
 use launchers::{NetworkAdvice, Role, call_back_port};
-use recording::{Address, Event, Micros, Milestone, Transport};
+use recording::{Event, Micros, Milestone, Transport};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{MOST_ANCESTORS, SECOND, Trouble, advice, ended, last_seen, said, with_victims};
+use super::{MOST_ANCESTORS, SECOND, Trouble, advice, with_victims};
+use crate::evidence::{launch_path, quote_with};
 use crate::failure::was_ended;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Endpoint, Graph, ImageId, Side};
-use crate::sockets::is_routine_probe;
-use crate::words::grouped;
+use crate::group::grouped;
+use crate::net::{DNS_PORT, inet, is_routine_probe};
 
 /// How many failed connects, and how many listeners on one port, are looked into.
 const MOST_EXAMINED: usize = 256;
-const DNS_PORT: u16 = 53;
 
 /// A place in [`Graph::hosts`].
 type HostIndex = usize;
@@ -46,10 +46,6 @@ pub struct Dials<'a> {
     owners: FxHashMap<IpAddr, BTreeSet<HostIndex>>,
 }
 
-pub fn inet(address: &Option<Address>) -> Option<SocketAddr> {
-    if let Some(Address::Inet(address)) = address { Some(*address) } else { None }
-}
-
 /// The address from which ssh came to this image's host.
 pub fn ssh_client(graph: &Graph, image: ImageId) -> Option<IpAddr> {
     let login = graph
@@ -63,11 +59,6 @@ pub fn ssh_client(graph: &Graph, image: ImageId) -> Option<IpAddr> {
 impl Dial<'_> {
     pub fn is_refused(&self) -> bool {
         self.end.error.as_ref().is_some_and(|error| error.is("ECONNREFUSED"))
-    }
-
-    /// `was refused (ECONNREFUSED)`.
-    pub fn outcome(&self) -> String {
-        outcome(self.end)
     }
 
     /// `mpiexec 812`, or just `a peer`.
@@ -92,13 +83,14 @@ impl Dial<'_> {
             let place = format!("{}{}", inet(&end.local)?, graph.cite(end.image, end.log_line));
             Some(format!("{} was listening on {place}", graph.title(end.image)))
         });
-        let connect = format!("the connect to {} {}{cited}", self.to, self.outcome());
-        let path = format!("path: {}", graph.path(self.image));
+        let connect = format!("the connect to {} {}{cited}", self.to, fate(self.end));
+        let path = launch_path(graph, self.image);
         [Some(connect), listened, self.complaint.clone(), Some(path)].into_iter().flatten().collect()
     }
 }
 
-pub fn outcome(end: &Endpoint) -> String {
+/// `was refused (ECONNREFUSED)`.
+pub fn fate(end: &Endpoint) -> String {
     match end.error.as_ref().map(|error| &*error.0) {
         Some("ECONNREFUSED") => "was refused (ECONNREFUSED)".to_owned(),
         Some("ETIMEDOUT") => "timed out (ETIMEDOUT)".to_owned(),
@@ -115,9 +107,7 @@ pub fn came_to_nothing(graph: &Graph, end: &Endpoint) -> bool {
     }
     let was_accepted = end.far_end.is_some_and(|far| graph.endpoints[far].side == Side::Accepted);
     let lived_on = || {
-        graph
-            .time_of(end)
-            .is_some_and(|time| last_seen(graph, end.image) >= Some(time.saturating_add(SECOND)))
+        graph.time_of(end).is_some_and(|time| graph.last_seen(end.image) >= Some(time.saturating_add(SECOND)))
     };
     !was_accepted && (end.was_unanswered || (end.log_line.is_some() && lived_on()))
 }
@@ -140,7 +130,7 @@ impl<'a> Dials<'a> {
         // Once one part has died, the calls to it fail too.
         let mut first_deaths: FxHashMap<Option<ImageId>, Micros> = FxHashMap::default();
         for &image in launch.failures.iter().filter(|&&image| graph[image].launcher.is_some()) {
-            let Some(end) = ended(graph, image) else { continue };
+            let Some(end) = graph.ended(image) else { continue };
             first_deaths
                 .entry(graph[image].launcher)
                 .and_modify(|first| *first = end.min(*first))
@@ -204,12 +194,12 @@ impl<'a> Dials<'a> {
         let complaint = [Some(image), node.launcher]
             .into_iter()
             .flatten()
-            .find_map(|it| said(graph, it, &[&format!("{address}:")]));
+            .find_map(|it| quote_with(graph, it, &[&format!("{address}:")]));
         if has_gone_on(graph, end, to, complaint.is_some() || is_daemon) {
             return None;
         }
         let is_alive = |listener: &&Endpoint| {
-            ended(graph, listener.image).is_none_or(|gone| Some(gone) > graph.time_of(end))
+            graph.ended(listener.image).is_none_or(|gone| Some(gone) > graph.time_of(end))
         };
         let is_kin = |listener: &&Endpoint| {
             let theirs = graph[listener.image].launcher;

@@ -7,8 +7,8 @@ use recording::Event;
 
 use super::MOST_ANCESTORS;
 use crate::graph::{Graph, ImageId};
-use crate::source::{SourceLine, lines_read};
-use crate::variables::{Location, Origin};
+use crate::source::{Location, SourceLine, lines_read};
+use crate::variables::Origin;
 
 pub const HOSTS: &str = "/etc/hosts";
 
@@ -61,8 +61,6 @@ impl ResolverFile {
     }
 
     pub fn origin(&self, line: &SourceLine) -> Origin {
-        let (file, text) = (Some(self.path.into()), Some(line.text.clone()));
-        let location = Location { file, line: Some(line.number), range: None, text };
-        Origin { location, is_observed: true, ..Origin::default() }
+        Origin::observed(Location::at(self.path.as_bytes(), line.number, &line.text))
     }
 }

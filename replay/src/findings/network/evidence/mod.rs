@@ -9,11 +9,12 @@ use launchers::{NetworkAdvice, Role};
 use recording::{Awaited, Event, Exit, Micros, Record};
 use rustc_hash::FxHashSet;
 
-use crate::failure::{ignored_failures, stderr, was_ended};
-use crate::findings::{Finding, Launch, Severity};
+use crate::failure::was_ended;
+use crate::findings::{Finding, Launch, explained};
 use crate::graph::{Graph, ImageId};
+use crate::group::distinct;
 use crate::variables::{Origin, Origins, setter};
-use crate::words::{shortened, text};
+use crate::words::text;
 
 pub const SECOND: Micros = 1_000_000;
 /// How far up a launch path a search goes.
@@ -28,11 +29,10 @@ pub struct Trouble<'a> {
 
 impl<'a> Trouble<'a> {
     pub fn new(launch: &Launch<'a>, earlier: &[Finding]) -> Self {
-        let errors = earlier.iter().filter(|finding| finding.severity == Severity::Error);
         Self {
             graph: launch.graph,
-            failures: launch.failures.iter().copied().chain(ignored_failures(launch.graph)).collect(),
-            explained: errors.flat_map(|finding| finding.images.iter().copied()).collect(),
+            failures: launch.failures.iter().chain(&launch.ignored_failures).copied().collect(),
+            explained: explained(earlier),
         }
     }
 
@@ -70,35 +70,18 @@ pub fn head(graph: &Graph, image: ImageId) -> ImageId {
 /// The culprits, then all in their launch that failed or hung with them.
 pub fn with_victims(launch: &Launch<'_>, culprits: &[ImageId]) -> Vec<ImageId> {
     let (graph, Some(&first)) = (launch.graph, culprits.first()) else { return Vec::new() };
-    let (launcher, began) = (graph[first].launcher, began(graph, first));
+    let (launcher, began) = (graph[first].launcher, graph.began(first));
     let is_near = |&image: &ImageId| {
         // An ssh that gave up by itself has a cause of its own.
         let stands_alone =
             graph[image].role == Some(Role::Client) && graph.exit(image) == Some(Exit::Code(255));
         let is_sibling = launcher.is_some() && graph[image].launcher == launcher && !stands_alone;
         graph.leads_to(image, first)
-            || (is_sibling && ended(graph, image).is_none_or(|end| Some(end) >= began))
+            || (is_sibling && graph.ended(image).is_none_or(|end| Some(end) >= began))
     };
-    let ranks = graph
-        .ranks()
-        .map(|rank| rank.application)
-        .filter(|&rank| graph.exit(rank).is_none() || was_ended(graph, rank));
+    let ranks = graph.applications().filter(|&rank| graph.exit(rank).is_none() || was_ended(graph, rank));
     let others = launch.failures.iter().copied().chain(ranks).filter(is_near).chain(launcher);
-    let mut seen = FxHashSet::default();
-    culprits.iter().copied().chain(others).filter(|&image| seen.insert(image)).collect()
-}
-
-pub fn began(graph: &Graph, image: ImageId) -> Option<Micros> {
-    graph.time(image, graph.records(image).next()?)
-}
-
-pub fn ended(graph: &Graph, image: ImageId) -> Option<Micros> {
-    let mut records = graph.records_of(graph.process_of(image)).rev();
-    graph.time(image, records.find(|record| matches!(record.event, Event::Exit(_)))?)
-}
-
-pub fn last_seen(graph: &Graph, image: ImageId) -> Option<Micros> {
-    ended(graph, image).or_else(|| graph.end_of_recording(image))
+    distinct(culprits.iter().copied().chain(others))
 }
 
 /// What the first thread of its own process waited for, latest first.
@@ -114,18 +97,7 @@ pub fn waits(graph: &Graph, image: ImageId) -> impl Iterator<Item = (&Awaited, &
 }
 
 pub fn host_name(graph: &Graph, image: ImageId) -> &str {
-    graph.host(graph.process_of(image)).unwrap_or("this host")
-}
-
-/// The first line of its stderr with one of these phrases, ready to be shown as evidence.
-pub fn said(graph: &Graph, image: ImageId, phrases: &[&str]) -> Option<String> {
-    let (line, log_line) =
-        stderr(graph, image).find(|(line, _)| phrases.iter().any(|phrase| line.contains_str(phrase)))?;
-    Some(quote(graph, image, line, log_line))
-}
-
-pub fn quote(graph: &Graph, image: ImageId, line: &[u8], log_line: Option<u64>) -> String {
-    format!("{} said: {}{}", graph.name(image), shortened(&text(line), 200), graph.cite(image, log_line))
+    graph.host_of(image).unwrap_or("this host")
 }
 
 /// The names and numbers in a text: `node1` and `40001` in `--port=node1:40001`.
@@ -202,10 +174,4 @@ pub fn unanswered_clients(graph: &Graph) -> impl Iterator<Item = (ImageId, Strin
     let clients = graph.unanswered.iter().filter(|(client, _)| graph[*client].role == Some(Role::Client));
     let kept = clients.filter(|(client, _)| graph.position(*client).is_some());
     kept.filter_map(|(client, request)| Some((*client, text(request.host.as_ref()?))))
-}
-
-/// How this shell's start-up file keeps a command to interactive shells.
-pub fn interactive_guard(graph: &Graph, shell: ImageId) -> &'static str {
-    let is_csh = graph[shell].program.shell() == Some(recording::Shell::Tcsh);
-    if is_csh { "`if ($?prompt) ...`" } else { "`case $- in *i*) ...;; esac`" }
 }

@@ -3,9 +3,10 @@
 use launchers::matches;
 use recording::{Awaited, Bytes, Event, Exit, Micros, PolledFile};
 
-use super::{SECOND, Trouble, began, last_seen, waits};
+use super::{SECOND, Trouble, waits};
 use crate::failure::has_failed;
 use crate::graph::{Graph, ImageId};
+use crate::stderr::complaint;
 use crate::variables::{Origin, Origins};
 use crate::words::text;
 
@@ -33,10 +34,10 @@ impl Poll {
 
     /// For how long it had been polling, at the least.
     pub fn length(&self, graph: &Graph) -> Option<Micros> {
-        let first_round = self.rounds.last().and_then(|&command| began(graph, command));
+        let first_round = self.rounds.last().and_then(|&command| graph.began(command));
         let naps = waits(graph, self.image).take_while(|(on, _)| **on == Awaited::Sleep);
         let first_nap = naps.last().and_then(|(_, record)| graph.time(self.image, record));
-        last_seen(graph, self.image)?.checked_sub(first_round.or(first_nap).or(self.seen)?)
+        graph.last_seen(self.image)?.checked_sub(first_round.or(first_nap).or(self.seen)?)
     }
 }
 
@@ -61,7 +62,7 @@ fn of(graph: &Graph, image: ImageId) -> Vec<Poll> {
     if (naps < FEWEST_TRIES && !is_asleep()) || graph[image].children.iter().any(is_at_work) {
         return Vec::new();
     }
-    let since = rounds.last().and_then(|&first| began(graph, first));
+    let since = rounds.last().and_then(|&first| graph.began(first));
     let is_progress =
         |event: &Event| matches!(event, Event::Socket(_) | Event::Milestone(_) | Event::Message(_));
     let latest = graph.records(image).rev().take_while(|record| !is_progress(&record.event));
@@ -85,7 +86,7 @@ fn by_command(graph: &Graph, shell: ImageId, rounds: &[ImageId]) -> Option<Poll>
     let maker = tries.next()?;
     let path = graph[maker].program.argv.last()?;
     let is_same = |it: ImageId| has_failed(graph, it) && graph[it].program.argv.last() == Some(path);
-    let is_other_error = crate::failure::complaint(graph, maker).is_some_and(|(line, _)| {
+    let is_other_error = complaint(graph, maker).is_some_and(|(line, _)| {
         ["No such file", "denied", "Read-only", "No space", "quota"]
             .iter()
             .any(|error| text(line).contains(error))
@@ -93,7 +94,7 @@ fn by_command(graph: &Graph, shell: ImageId, rounds: &[ImageId]) -> Option<Poll>
     (is_same(maker) && tries.next().is_some_and(is_same) && !is_other_error).then(|| Poll {
         image: shell,
         file: PolledFile { path: absolute(graph, maker, path), exists: true, age: None },
-        seen: began(graph, maker),
+        seen: graph.began(maker),
         log_line: graph.log_line(maker),
         maker: Some(maker),
         rounds: rounds.to_vec(),
@@ -101,7 +102,7 @@ fn by_command(graph: &Graph, shell: ImageId, rounds: &[ImageId]) -> Option<Poll>
 }
 
 fn absolute(graph: &Graph, image: ImageId, path: &Bytes) -> Bytes {
-    match crate::show::state(graph, image).cwd.filter(|_| !path.starts_with(b"/")) {
+    match graph.cwd(image).filter(|_| !path.starts_with(b"/")) {
         Some(cwd) => [&cwd[..], path.strip_prefix(b"./").unwrap_or(path)].join(&b'/').into(),
         None => path.clone(),
     }

@@ -72,7 +72,7 @@ pub struct Life<'a> {
     images: Vec<(Micros, ImageId)>,
 }
 
-pub struct Timelines<'a> {
+pub struct Threads<'a> {
     pub graph: &'a Graph,
     lives: FxHashMap<ProcessIndex, Life<'a>>,
     /// Each time that a thread was seen to act, in order.
@@ -87,7 +87,7 @@ pub struct Timelines<'a> {
     pub trail_budget: Cell<usize>,
 }
 
-impl<'a> Timelines<'a> {
+impl<'a> Threads<'a> {
     pub fn new(graph: &'a Graph) -> Self {
         let ends = || graph.endpoints.iter();
         let mut all = Self {
@@ -145,7 +145,7 @@ impl<'a> Timelines<'a> {
         let mut descriptions = usize::from(life.is_existing && spawn.line.is_none());
         life.images[0].1 = process.images.first().copied().filter(|_| descriptions > 0).unwrap_or(first);
         for &image in process.images.iter().filter(|&&image| graph[image].is_known()).skip(descriptions) {
-            let exec = graph.records(image).next().and_then(|exec| graph.time(image, exec));
+            let exec = graph.began(image);
             life.images.push((exec.unwrap_or(birth).max(life.images[life.images.len() - 1].0), image));
         }
         for record in graph.records_of(process) {
@@ -215,10 +215,6 @@ impl<'a> Timelines<'a> {
     pub fn goes_on(&self, thread: Thread, time: Micros, longer: Micros) -> bool {
         let since = |time| self.span(thread, time).map(|span| span.from);
         since(time) == since(time.saturating_add(longer))
-    }
-
-    pub fn exec_time(&self, image: ImageId) -> Option<Micros> {
-        self.graph.time(image, self.graph.records(image).next()?)
     }
 
     pub fn end(&self, image: ImageId) -> Option<Micros> {
