@@ -73,6 +73,15 @@ fn a_sleep_in_a_start_up_file_is_a_finding_and_one_in_the_program_is_not() {
 }
 
 #[test]
+fn a_sleep_in_the_job_script_itself_is_only_a_note() {
+    let scratch = Scratch::new();
+    for (_, explanation) in both_ways(&scratch, &format!("sleep 3\n{MPICH} -n 1 true\ntrue\n")) {
+        assert_healthy(&explanation);
+        assert_mentions(&explanation["findings"][0].to_string(), &["slow-start", "`sleep 3`", "note"]);
+    }
+}
+
+#[test]
 fn the_straggler_is_named_and_its_healthy_twin_has_every_milestone() {
     let scratch = with_mpi("mpich");
     for (stalls, explanation) in both_ways(&scratch, &format!("{MPICH} -n 1 ./app : -n 1 ./app sleep 3000")) {

@@ -129,7 +129,8 @@ pub fn is_routine_miss(path: &[u8]) -> bool {
     ) || launchers::matches(
         &[".*", "*.pyc", "*.mo", "pyvenv.cfg", "*._pth", "pybuilddir.txt", "*mca-params*", "ucx.conf"],
         name,
-    ) || name.contains_str(".so")
+    ) || name.ends_with(b".so")
+        || name.contains_str(".so.")
         || path.contains_str("/locale/")
 }
 

@@ -82,6 +82,6 @@ fn a_limit_that_slurm_carries() {
 #[test]
 fn an_argument_through_ssh() {
     let job = Job::new();
-    job.fails("ssh node2 printf %s: 'x y'", "argument-split", &["`x y`", "job.sh", "quote it twice"]);
-    assert_eq!(job.passes("ssh node2 printf %s: \"'x y'\""), "x y:");
+    job.fails("ssh node2 expr length 'x y'", "argument-split", &["`x y`", "job.sh", "quote it twice"]);
+    assert_eq!(job.passes("ssh node2 expr length \"'x y'\"").trim(), "3");
 }

@@ -48,6 +48,11 @@ fn nothing_is_blamed_where_no_line_fits() {
 }
 
 #[test]
+fn an_alias_whose_name_expands_to_nothing_is_not_run() {
+    assert_eq!(line(&blame_loss("dash", "HOME=\nalias '~=true'\n~\nunset A\n./next\n".into())), Some(4));
+}
+
+#[test]
 fn deep_nesting_and_endless_work_end_without_a_line() {
     let repeated = |piece: &str| piece.repeat(20_000) + "unset A; unsetenv A";
     let texts =

@@ -105,11 +105,9 @@ fn last_failed_calls(graph: &Graph, image: ImageId) -> Vec<String> {
         _ => None,
     };
     // What a crash handler or an error message looks up afterwards explains nothing.
-    let crash = graph
-        .records(image)
-        .find(|record| matches!(record.event, Event::Signal { number, .. } if is_crash(number)));
-    let before_crash =
-        graph.records(image).filter(|record| crash.is_none_or(|crash| record.line <= crash.line));
+    let has_crashed = crash(graph, image).is_some();
+    let is_fault = |record: &Record| matches!(record.event, Event::Signal { number, .. } if is_crash(number));
+    let before_crash = graph.records(image).take_while(|record| !has_crashed || !is_fault(record));
     let mut calls: Vec<_> = before_crash.filter_map(|record| Some((call(record)?, record.line))).collect();
     calls.dedup_by(|a, b| a.0 == b.0);
     let last = calls.iter().rev().zip(["last failed call", "before that", "before that"]);

@@ -77,6 +77,10 @@ fn hung(launch: &Launch<'_>, hang: Hang) -> Finding {
 
 fn slow(launch: &Launch<'_>, stall: Stall, lateness: Option<String>) -> Option<Finding> {
     let fault = stall.fault?;
+    // Somebody lost patience.
+    let is_cause =
+        !launch.failures.is_empty() && launch.failures.iter().all(|&image| was_ended(launch.graph, image));
+    let severity = if fault.is_meant && !is_cause { Severity::Note } else { Severity::Warning };
     Some(Finding {
         summary: stall.summary,
         certainty: Certainty::observed_if(fault.is_certain),
@@ -85,10 +89,8 @@ fn slow(launch: &Launch<'_>, stall: Stall, lateness: Option<String>) -> Option<F
         origin: stall.origin,
         process: Some(stall.process),
         next: vec!["stalls".into()],
-        // Somebody lost patience.
-        is_cause: !launch.failures.is_empty()
-            && launch.failures.iter().all(|&image| was_ended(launch.graph, image)),
+        is_cause,
         is_symptom: true,
-        ..Finding::new(launch.graph, fault.kind, Severity::Warning, &[stall.image])
+        ..Finding::new(launch.graph, fault.kind, severity, &[stall.image])
     })
 }

@@ -1,4 +1,4 @@
-//! Tells ranks from the wrappers, children and proxies that share their variables.
+//! The part that each image plays. Wrappers, children and proxies share a rank's variables.
 
 use launchers::{ALL, Launcher, Role, matches, shell_words};
 use recording::file_name;
@@ -45,6 +45,19 @@ impl Image {
 }
 
 impl Graph {
+    /// What its scheduler calls this image, if it is a prologue or another hook.
+    pub(crate) fn hook(&self, image: ImageId) -> Option<&'static str> {
+        let node = &self[image];
+        let parent = &self[node.kernel_parent?];
+        let is_by_launcher = parent.role == Some(Role::Daemon) || !parent.is_known();
+        launchers::hook(&node.program, node.environment.as_ref().filter(|_| is_by_launcher)?)
+    }
+
+    /// The hook that this image is or runs in.
+    pub(crate) fn enclosing_hook(&self, image: ImageId) -> Option<(ImageId, &'static str)> {
+        self.ancestry(image).find_map(|step| Some((step, self.hook(step)?)))
+    }
+
     pub(super) fn find_ranks(&mut self) {
         for position in (0..self.order.len()).rev() {
             let image = self.order[position];

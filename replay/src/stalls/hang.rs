@@ -1,7 +1,8 @@
 //! Hangs: who waited for whom when the launch was interrupted, or the recording ended.
 
-use recording::{Event, Micros, signal_name};
+use recording::Micros;
 
+use super::advice::{advice, kind};
 use super::cause::Cause;
 use super::chain::Chain;
 use super::start::{Member, Start};
@@ -58,14 +59,7 @@ impl<'a> Threads<'a> {
             start.members.iter().filter(|member| member.rank.is_none()).map(|member| member.application);
         let above: Vec<ImageId> =
             graph.ancestry(above.next_back().unwrap_or(start.head)).take(MOST_FOLLOWED).collect();
-        let is_ending =
-            |number| ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU"].contains(&&*signal_name(number));
-        let signals = above.iter().flat_map(|&image| {
-            let signals = graph
-                .records(image)
-                .filter(|record| matches!(record.event, Event::Signal { number, .. } if is_ending(number)));
-            signals.filter_map(move |record| graph.time(image, record))
-        });
+        let signals = above.iter().filter_map(|image| self.ending_signals.get(image)).flatten().copied();
         let killed = start.members.iter().map(|member| member.application).chain([start.head]);
         let killed = killed.filter(|&image| was_ended(graph, image)).filter_map(|image| self.end(image));
         let cut = graph.end_of_recording(start.head).filter(|_| graph.exit(start.head).is_none());
@@ -179,7 +173,7 @@ impl<'a> Threads<'a> {
             Some(_) => {
                 "break the cycle: take locks in one order, and read a child's output before waiting for it"
             }
-            None if is_blocked || blocked.cause == Cause::Input => super::advice(graph, blocked),
+            None if is_blocked || blocked.cause == Cause::Input => advice(graph, blocked),
             None => ABSENT_RANK_FIX,
         };
         let hang = self.bare_hang(last.image, format!("{lead} {story}"), fix, blocked.span.from, time);
@@ -189,7 +183,7 @@ impl<'a> Threads<'a> {
         Some(Hang {
             seconds: since.map_or(hang.seconds, |since| seconds(time.saturating_sub(since))),
             is_certain: is_blocked || (since.is_some() && !self.is_snapshot(last.image)),
-            kind: super::kind(graph, blocked).unwrap_or(if is_blocked || since.is_none() {
+            kind: kind(graph, blocked).unwrap_or(if is_blocked || since.is_none() {
                 hang.kind
             } else {
                 ABSENT

@@ -3,6 +3,7 @@
 use launchers::Role;
 use recording::{Address, Micros};
 
+use super::advice::{advice, kind};
 use super::cause::Cause;
 use super::hang::LONG;
 use super::path::Step;
@@ -10,7 +11,7 @@ use super::report::{Account, NOTABLE};
 use super::start::{Member, Start};
 use super::sums::Sum;
 use super::threads::Threads;
-use super::{Fault, Stall, advice, kind};
+use super::{Fault, Stall};
 use crate::evidence::launch_path;
 use crate::words::{duration, seconds};
 
@@ -66,8 +67,24 @@ impl<'a> Threads<'a> {
                 evidence,
                 fix: advice(self.graph, wait),
                 is_certain: !is_guess,
+                is_meant: wait.cause == Cause::Sleep && self.is_own_line(path, sum, stall),
             });
         }
+    }
+
+    /// Whether it is a line of the script that leads to the launcher, which the user wrote and sees.
+    fn is_own_line(&self, path: &Account<'a>, sum: &Sum<'a>, stall: &Stall) -> bool {
+        let Some(shell) = sum.command.and_then(|command| self.graph[command].kernel_parent) else {
+            return false;
+        };
+        let node = &self.graph[shell];
+        stall.origin.location.line.is_some()
+            && !stall.origin.is_in_start_up_file
+            && stall.origin.through.iter().all(|it| it.file == stall.origin.location.file)
+            && path.spine.holds(shell)
+            && node.launcher.is_none()
+            && node.rank.is_none()
+            && self.graph.enclosing_hook(shell).is_none()
     }
 
     fn is_unhealthy(

@@ -4,6 +4,7 @@
 //! that was last, `path` walks back from it, and `sums` adds up. `judge` picks the faults.
 //! `hang` looks at the last moment, by way of `chain` and `lost_proxy`.
 
+mod advice;
 mod cause;
 mod chain;
 mod hang;
@@ -24,7 +25,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::cause::Cause;
-use self::cause::Wait;
 pub(crate) use self::cause::names_pmix_server;
 pub(crate) use self::hang::LONG;
 pub use self::legs::Leg;
@@ -33,7 +33,6 @@ pub(crate) use self::threads::{MOST_SEARCHED, Threads};
 use crate::blame::Blamer;
 use crate::blind_spots::{self, BlindSpot};
 use crate::graph::{Graph, ImageId};
-use crate::net::{address, is_routine_probe};
 use crate::variables::Origin;
 
 /// Of a recording with more starts, this many of the longest are examined, and of the latest.
@@ -122,6 +121,8 @@ pub struct Fault {
     pub evidence: Vec<String>,
     pub fix: &'static str,
     pub is_certain: bool,
+    /// The user asked for this wait.
+    pub is_meant: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -215,45 +216,5 @@ impl Threads<'_> {
         };
         all.sort_by_key(|it| std::cmp::Reverse(weight(it)));
         all
-    }
-}
-
-/// The kind of finding for a wait whose cause is known, however long it lasts.
-fn kind(graph: &Graph, wait: &Wait<'_>) -> Option<&'static str> {
-    let server = wait.server.map(address).unwrap_or_default();
-    let is_display = is_routine_probe(&server) && (server.contains("X11") || !server.starts_with('/'));
-    match wait.cause {
-        Cause::Lookup => Some(SLOW_LOOKUP),
-        Cause::Server if is_display && graph[wait.image].launcher.is_some() => Some(DISPLAY_PROBE),
-        _ => None,
-    }
-}
-
-/// What to do about a wait.
-fn advice(graph: &Graph, wait: &Wait<'_>) -> &'static str {
-    let server = wait.server.map(address).unwrap_or_default();
-    match wait.cause {
-        Cause::Lookup => {
-            "put the name in /etc/hosts and let every user read that file, or list a name server that answers in /etc/resolv.conf"
-        }
-        _ if kind(graph, wait) == Some(DISPLAY_PROBE) => {
-            "set HWLOC_COMPONENTS=-gl, or move that service to another port"
-        }
-        Cause::Server if is_routine_probe(&server) => {
-            "check that service, and the directory or name servers behind it"
-        }
-        Cause::Connect => "check the address, and the firewalls on the way",
-        Cause::Server => "find why that server is slow to answer, or stop asking it at start-up",
-        Cause::Lock => "end the lock's holder or have it let go sooner, or give each job a file of its own",
-        Cause::Files => {
-            "check that file system, or keep these files on a faster one and out of search paths; a FIFO needs a process at its other end"
-        }
-        Cause::Fifo => "start the process that should open the other end, or remove the FIFO",
-        Cause::Stopped => {
-            "continue it with SIGCONT; if it was stopped for using the terminal, run it in the foreground to see its question (ssh: -o BatchMode=yes)"
-        }
-        Cause::Input => "answer its question, or make it ask none (ssh: -o BatchMode=yes)",
-        Cause::Sleep => "remove the sleep, or supply what it waits for",
-        _ => "move that work out of the start-up, and have every rank call MPI_Init early",
     }
 }

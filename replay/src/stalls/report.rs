@@ -26,7 +26,7 @@ const DULL: Micros = 200_000;
 pub struct Account<'a> {
     pub steps: Vec<Step<'a>>,
     sums: Vec<Sum<'a>>,
-    spine: Spine<'a>,
+    pub spine: Spine<'a>,
 }
 
 impl<'a> Threads<'a> {

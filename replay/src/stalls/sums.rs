@@ -51,6 +51,10 @@ impl<'a> Spine<'a> {
         Self { graph, end, images: graph.ancestry(end).collect() }
     }
 
+    pub fn holds(&self, image: ImageId) -> bool {
+        self.images.contains(&image)
+    }
+
     /// This image, then each that forked it, up to one that has a part in the launch.
     fn helpers(&self, image: ImageId) -> impl Iterator<Item = ImageId> {
         let is_helper = |&image: &ImageId| {

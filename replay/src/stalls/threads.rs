@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use recording::{Activity, Address, Awaited, Bytes, Event, Micros, Pid, Record, SocketId};
+use recording::{Activity, Address, Awaited, Bytes, Event, Micros, Pid, Record, SocketId, signal_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Endpoint, Graph, ImageId, Process, ProcessIndex};
@@ -11,6 +11,7 @@ use crate::graph::{Endpoint, Graph, ImageId, Process, ProcessIndex};
 pub const MOST_SEARCHED: usize = 512;
 const TRAIL_BUDGET: usize = 1_000_000;
 const MOST_BLUR: Micros = 10_000_000;
+const ENDING_SIGNALS: [&str; 5] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Thread {
@@ -81,6 +82,8 @@ pub struct Threads<'a> {
     /// By an endpoint's own address and its peer's.
     connections: FxHashMap<(&'a Address, &'a Address), &'a Endpoint>,
     pids: FxHashMap<(usize, Pid), Vec<ProcessIndex>>,
+    /// When each image was told to end. A script is above each of its launches, and is gone through once.
+    pub ending_signals: FxHashMap<ImageId, Vec<Micros>>,
     /// The recordings that say what threads waited for.
     with_waits: FxHashSet<usize>,
     /// How many more records may be gone through in search of lines.
@@ -99,6 +102,7 @@ impl<'a> Threads<'a> {
                 .filter_map(|end| Some(((end.local.as_ref()?, end.peer.as_ref()?), end)))
                 .collect(),
             pids: FxHashMap::default(),
+            ending_signals: ending_signals(graph),
             with_waits: FxHashSet::default(),
             trail_budget: Cell::new(TRAIL_BUDGET),
         };
@@ -255,4 +259,11 @@ impl<'a> Threads<'a> {
             .copied()
             .find(|&child| self.is_alive(child, time) && self.defunct_since(child, time).is_none())
     }
+}
+
+fn ending_signals(graph: &Graph) -> FxHashMap<ImageId, Vec<Micros>> {
+    let is_ending = |record: &&Record| matches!(record.event, Event::Signal { number, .. } if ENDING_SIGNALS.contains(&&*signal_name(number)));
+    let times =
+        |image| Vec::from_iter(graph.records(image).filter(is_ending).filter_map(|it| graph.time(image, it)));
+    graph.images().map(|image| (image, times(image))).filter(|(_, times)| !times.is_empty()).collect()
 }

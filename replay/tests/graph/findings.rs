@@ -1,6 +1,6 @@
 use launchtrace_replay::findings::{Severity, explain};
 use launchtrace_replay::variables::{Action, History};
-use recording::{Bytes, Environment, Event};
+use recording::{Bytes, Environment};
 
 use crate::story::{Story, graph};
 
@@ -39,7 +39,7 @@ fn the_same_loss_in_a_launch_that_succeeds_is_no_problem() {
 fn what_libraries_ask_for_is_not_blamed_and_the_failure_is_still_told() {
     let mut story = launch("", "WANTED=1");
     story.asks(10, "UCX_TLS").asks(10, "OTHER").asks(10, "LANG");
-    story.event(10, Event::Stderr { text: "no input\n".into() }).exit(10, 1);
+    story.says(10, "no input").exit(10, 1);
     assert_eq!(problems(&story), [("launch-failed", Severity::Error, vec![])]);
     assert!(explain(&graph(&[&story])).findings[0].summary.ends_with("exited 1: no input"));
 }
@@ -63,10 +63,7 @@ fn a_loss_that_is_restored_is_no_cause() {
 #[test]
 fn a_shell_that_misses_a_variable_itself_is_a_victim() {
     let mut story = Story::on("a");
-    story
-        .run(0, 1, "tcsh|job.csh", "DATA=1")
-        .event(1, Event::Stderr { text: "DATA: Undefined variable.\n".into() })
-        .exit(1, 1);
+    story.run(0, 1, "tcsh|job.csh", "DATA=1").says(1, "DATA: Undefined variable.").exit(1, 1);
     assert_eq!(problems(&story), [("variable-lost", Severity::Error, vec!["DATA".into()])]);
 }
 

@@ -41,6 +41,16 @@ fn many_alike_hops() {
     answer_everything(&graph(&[&story]));
 }
 
+#[test]
+fn many_launches_in_one_script() {
+    let mut story = Story::on("a");
+    story.run(0, 1, "sh|job", "");
+    for pid in 2..length() {
+        story.run(1, pid, "mpiexec", "").run(pid, -pid, "app", "PMI_RANK=0").exit(-pid, 0).exit(pid, 0);
+    }
+    answer_everything(&graph(&[&story]));
+}
+
 fn stories() -> impl Strategy<Value = Story> {
     const COMMANDS: [&str; 9] = [
         "sshd",

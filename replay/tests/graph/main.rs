@@ -1,5 +1,6 @@
 //! The graph and its answers, on recordings written for the purpose.
 
+mod false_alarms;
 mod findings;
 mod hops;
 mod hostile;

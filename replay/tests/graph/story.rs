@@ -50,6 +50,14 @@ impl Story {
         self.event(pid, Event::Exit(Exit::Code(code)))
     }
 
+    pub fn says(&mut self, pid: Pid, line: &str) -> &mut Self {
+        self.event(pid, Event::Stderr { text: format!("{line}\n").as_str().into() })
+    }
+
+    pub fn misses(&mut self, pid: Pid, path: &str) -> &mut Self {
+        self.event(pid, Event::OpenFailed { path: path.into(), error: "ENOENT".into() })
+    }
+
     pub fn asks(&mut self, pid: Pid, name: &str) -> &mut Self {
         self.event(pid, Event::Asked { name: name.into(), found: false })
     }

@@ -67,7 +67,7 @@ impl Walker<'_, '_> {
             [] if command.words.iter().any(has_output) => self.status,
             [name, ..] if name.is("eval") => self.eval_command(words, &fields)?,
             _ => match words.first().and_then(Word::plain) {
-                Some(name) if !self.is_module(name) => self.alias(name, &fields)?,
+                Some(name) if !self.is_module(name) && !fields.is_empty() => self.alias(name, &fields)?,
                 _ => self.run(&fields)?,
             },
         };

@@ -8,7 +8,7 @@ use recording::{Bytes, Event, Exit, Shell, file_name};
 use super::evidence::{launch_line, merged, with_failures};
 use crate::Certainty;
 use crate::evidence::{launch_path, outcome};
-use crate::findings::{Finding, Launch, MOST_GROUPS};
+use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
 use crate::words::{counted, shortened, text};
@@ -64,7 +64,11 @@ fn by_remote_shell(
         ..Finding::cause(graph, "argument-split", &with_failures(launch, &[client], client))
     };
     // The split is a fact, but that a command failed of it is not.
-    Some(finding.only_warning(launch))
+    let finding = finding.only_warning(launch);
+    // A shell runs only the first word of its text. Any other command may have been meant to get several.
+    let is_harmless =
+        graph.exit(client) == Some(Exit::Code(0)) && Shell::named(&command[0]).is_none() && !finding.is_cause;
+    Some(if is_harmless { Finding { severity: Severity::Note, ..finding } } else { finding })
 }
 
 /// People often write parts of a remote command line as one word each, and mean them to be split.

@@ -6,9 +6,11 @@ use launchers::{ALL, Role};
 use super::evidence::{merged, with_failures};
 use crate::Certainty;
 use crate::evidence::launch_path;
+use crate::failure::has_failed;
 use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
+use crate::stderr::{has_any, stderr};
 use crate::variables::{Setter, Stage, setter};
 use crate::words::text;
 
@@ -18,6 +20,8 @@ const SELECTORS: [&str; 4] =
 const GRANTS: [&str; 3] = ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "GPU_DEVICE_ORDINAL"];
 /// NVIDIA's service for sharing one device on purpose.
 const SHARING: &str = "CUDA_MPS_PIPE_DIRECTORY";
+
+const GPU_WORDS: [&str; 8] = ["gpu", "cuda", "nccl", "cublas", "cudnn", "hiperror", "rocm", "ze_result"];
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
@@ -73,13 +77,14 @@ fn finding(launch: &Launch<'_>, name: &str, ranks: &[ImageId]) -> Option<Finding
         ..Finding::cause(graph, "gpu-shared", &with_failures(launch, ranks, first))
     };
     // On a host with one device there is nothing else to do, and the recording does not show the host's.
-    let may_be_meant = devices.is_none() && setter.origin.stage == Stage::Start;
-    let finding = finding.about(Some(setter)).only_warning(launch);
-    Some(if may_be_meant {
-        Finding { severity: Severity::Note, is_cause: false, ..finding }
-    } else {
-        finding
-    })
+    let is_cause = finding.images.iter().any(|&it| has_failed(graph, it) && speaks_of_gpu(graph, it));
+    let is_harmful = is_cause || devices.is_some() || missing.is_some();
+    let severity = if is_harmful { Severity::Warning } else { Severity::Note };
+    Some(Finding { severity, is_cause, ..finding.about(Some(setter)) })
+}
+
+fn speaks_of_gpu(graph: &Graph, image: ImageId) -> bool {
+    stderr(graph, image).any(|(line, _)| has_any(&line.to_ascii_lowercase(), &GPU_WORDS))
 }
 
 /// The devices that the job had, and the variable that says so.

@@ -5,10 +5,12 @@ use bstr::ByteSlice;
 use super::facts;
 use super::victims::Account;
 use crate::Certainty;
+use crate::failure::has_failed;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
 use crate::stderr::stderr;
 
+const KIND: &str = "memory-copy-denied";
 const CALL: &str = "process_vm_";
 /// One refusal, and then another way, does no harm.
 const FLOOD: usize = 3;
@@ -17,7 +19,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
     let is_harmed = |&rank: &ImageId| match complaints(graph, rank).take(FLOOD).count() {
         0 => false,
-        count => count == FLOOD || crate::failure::has_failed(graph, rank),
+        count => count == FLOOD || has_failed(graph, rank),
     };
     let ranks: Vec<ImageId> = graph.applications().filter(is_harmed).collect();
     let Some(&first) = ranks.first() else { return Vec::new() };
@@ -37,10 +39,11 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
             launchers::WITHOUT_SINGLE_COPY
         ),
     };
-    vec![Finding {
-        certainty: Certainty::observed_if(call.is_some()),
-        ..account.explains(launch, "memory-copy-denied", &ranks)
-    }]
+    // Open MPI goes on another way, and then whatever else fails has a cause of its own.
+    let is_fatal = ranks.iter().any(|&rank| has_failed(graph, rank));
+    let finding =
+        if is_fatal { account.explains(launch, KIND, &ranks) } else { account.warns(launch, KIND, &ranks) };
+    vec![Finding { certainty: Certainty::observed_if(call.is_some()), ..finding }]
 }
 
 fn refused(graph: &Graph, rank: ImageId) -> Option<&recording::FailedCall> {

@@ -1,7 +1,7 @@
 //! A prologue, an epilogue or another script that a scheduler runs around a job failed.
 
 use super::facts;
-use super::victims::{Account, alike, hook, is_relay};
+use super::victims::{Account, alike, is_relay};
 use crate::Certainty;
 use crate::failure::{has_failed, origin_below};
 use crate::findings::{Finding, Launch};
@@ -16,7 +16,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
     let failed = graph.images().filter(|&image| has_failed(graph, image));
     let hooks =
-        alike(failed.filter_map(|image| Some(((hook(graph, image)?, &graph[image].program.path), image))));
+        alike(failed.filter_map(|image| Some(((graph.hook(image)?, &graph[image].program.path), image))));
     let finding = |((name, path), images): ((&str, &recording::Bytes), Vec<ImageId>)| {
         let (first, path) = (images[0], text(path));
         let inner = origin_below(graph, first);

@@ -2,6 +2,7 @@
 
 use launchers::Role;
 use recording::{LoadedFile, file_name, folder_of};
+use rustc_hash::FxHashMap;
 
 use super::facts;
 use super::ranks_differ::differ;
@@ -21,8 +22,11 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
     let proxies =
         graph.images().filter(|&it| graph[it].role == Some(Role::Proxy) && graph[it].error.is_none());
+    let mut runtimes = FxHashMap::default();
     let odd = proxies.filter_map(|proxy| {
-        Some(((graph[proxy].launcher?, real_path(graph, proxy), sign(graph, proxy)?), proxy))
+        let launcher = graph[proxy].launcher?;
+        let own = *runtimes.entry(launcher).or_insert_with(|| runtime(graph, launcher));
+        Some(((launcher, real_path(graph, proxy), sign(graph, proxy, own)?), proxy))
     });
     let finding = |((launcher, path, library), proxies): (Mismatch<'_>, Vec<ImageId>)| {
         let (first, own) = (proxies[0], real_path(graph, launcher));
@@ -73,12 +77,12 @@ fn runtime(graph: &Graph, image: ImageId) -> Option<&LoadedFile> {
 }
 
 /// If they differ: the library that shows it, or none if only their folders do.
-fn sign(graph: &Graph, proxy: ImageId) -> Option<Option<&[u8]>> {
+fn sign<'a>(graph: &'a Graph, proxy: ImageId, of_launcher: Option<&LoadedFile>) -> Option<Option<&'a [u8]>> {
     let launcher = graph[proxy].launcher?;
     let makers = |image: ImageId| launchers::claims(&graph[image].program).map(|(maker, _)| maker.name());
     (graph.successor(proxy).is_none() && makers(proxy).any(|one| makers(launcher).any(|it| it == one)))
         .then_some(())?;
-    if let Some((own, other)) = runtime(graph, launcher).zip(runtime(graph, proxy)) {
+    if let Some((own, other)) = of_launcher.zip(runtime(graph, proxy)) {
         return differ(own, other).then_some(Some(&other.path));
     }
     let prefix =

@@ -1,6 +1,5 @@
 //! Nothing can be created in the folder for temporary files.
 
-use bstr::ByteSlice;
 use recording::{Errno, Event};
 
 use super::facts;
@@ -8,12 +7,15 @@ use super::victims::{Account, failing_alike, is_relay};
 use crate::Certainty;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::stderr::{paths_in, stderr};
+use crate::stderr::{has_any, has_word, paths_in, stderr};
 use crate::variables::Origins;
 use crate::words::text;
 
 const VARIABLES: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
 const ERRORS: [&str; 4] = ["ENOENT", "EACCES", "EROFS", "ENOTDIR"];
+
+/// How a complaint speaks of temporary files. A template or a temperature is none.
+const WORDS: [&str; 7] = ["temporar", "tempfile", "tempdir", "mktemp", "mkstemp", "mkdtemp", "temp_dir"];
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
@@ -89,7 +91,7 @@ fn trouble(graph: &Graph, image: ImageId, folder: &[u8]) -> Option<(Errno, bool)
     // In a folder that exists, a missing or a closed file is another fault.
     let is_closed = |error: &Errno| match file {
         Some(file) => error.is("EROFS") || (error.is("EACCES") && file.mode & 0o002 == 0),
-        None => refused.is_some() || line.contains_str("mktemp") || line.contains_str("temp"),
+        None => refused.is_some() || has_any(line, &WORDS) || has_word(line, b"temp"),
     };
     let error =
         refused.clone().or_else(|| stderr(graph, image).find_map(|(line, _)| facts::error_in(line)))?;

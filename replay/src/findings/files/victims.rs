@@ -59,7 +59,8 @@ impl Account {
     /// The finding that something is wrong, though it is not known to have done harm.
     pub fn warns(mut self, launch: &Launch<'_>, mut kind: &'static str, images: &[ImageId]) -> Finding {
         let graph = launch.graph;
-        if let Some((hook, name)) = hook_of(graph, images[0])
+        if let Some((hook, name)) = graph
+            .enclosing_hook(images[0])
             .filter(|&(hook, _)| kind != super::hook_failed::KIND && has_failed(graph, hook))
         {
             self.summary = format!("{name} {} failed: {}", text(&graph[hook].program.path), self.summary);
@@ -78,7 +79,7 @@ fn later_failures(launch: &Launch<'_>, images: &[ImageId]) -> Vec<ImageId> {
     let own: FxHashSet<ImageId> = images.iter().copied().collect();
     let launchers: FxHashSet<ImageId> = images.iter().filter_map(|&image| graph[image].launcher).collect();
     let first = launch.failures.iter().position(|image| own.contains(image)).unwrap_or(0);
-    let is_in_hook = hook_of(graph, images[0]).is_some();
+    let is_in_hook = graph.enclosing_hook(images[0]).is_some();
     let tells_of_hook = |image| stderr(graph, image).any(|(line, _)| launchers::failed_hook(line).is_some());
     let follows = |&(at, &image): &(usize, &ImageId)| {
         let is_near = (is_in_hook && tells_of_hook(image))
@@ -88,18 +89,6 @@ fn later_failures(launch: &Launch<'_>, images: &[ImageId]) -> Vec<ImageId> {
         is_near && !own.contains(&image) && (at >= first || was_ended(graph, image))
     };
     launch.failures.iter().enumerate().filter(follows).map(|(_, &image)| image).collect()
-}
-
-/// The prologue or other hook that this image is or runs in, and what its scheduler calls that.
-fn hook_of(graph: &Graph, image: ImageId) -> Option<(ImageId, &'static str)> {
-    graph.ancestry(image).find_map(|step| Some((step, hook(graph, step)?)))
-}
-
-pub fn hook(graph: &Graph, image: ImageId) -> Option<&'static str> {
-    let node = &graph[image];
-    let parent = &graph[node.kernel_parent?];
-    let is_by_launcher = parent.role == Some(Role::Daemon) || !parent.is_known();
-    launchers::hook(&node.program, node.environment.as_ref().filter(|_| is_by_launcher)?)
 }
 
 /// The images by name, unless they only passed on the words of a host that was not recorded.

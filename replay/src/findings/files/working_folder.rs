@@ -7,7 +7,7 @@ use recording::{Bytes, Errno};
 use super::victims::{Account, alike, is_relay, speakers};
 use super::{facts, scripts};
 use crate::Certainty;
-use crate::findings::{Finding, Launch};
+use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
 use crate::stderr::{last_words, stderr};
@@ -198,5 +198,6 @@ fn sent_home(launch: &Launch<'_>) -> Vec<Finding> {
     grouped(graph.ranks().map(|rank| rank.start), |&rank| graph[rank].launcher)
         .iter()
         .filter_map(finding)
+        .take(MOST_GROUPS)
         .collect()
 }

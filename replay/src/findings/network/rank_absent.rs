@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::evidence::{Trouble, with_victims};
 use crate::evidence::{launch_path, quote_with};
-use crate::findings::{Finding, Launch};
+use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{ImageId, Rank};
 use crate::group::grouped;
 use crate::stalls::{ABSENT_RANK_FIX, is_word};
@@ -30,7 +30,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let speakers = graph.images().filter(|&image| graph[image].rank.is_some()).filter(spoke);
     let speakers: FxHashMap<ImageId, ImageId> =
         speakers.filter_map(|image| Some((graph[image].rank?.start, image))).collect();
-    worlds.iter().filter_map(|world| finding(launch, &trouble, world, &speakers)).collect()
+    worlds.iter().filter_map(|world| finding(launch, &trouble, world, &speakers)).take(MOST_GROUPS).collect()
 }
 
 fn finding(

@@ -6,7 +6,7 @@ use recording::{Awaited, Event, Exit, Micros, Record, signal_name};
 use super::evidence::{SECOND, head, waits, with_victims};
 use crate::Certainty;
 use crate::evidence::launch_path;
-use crate::findings::{Finding, Launch};
+use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
 use crate::variables::Origins;
@@ -29,7 +29,7 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     // The whole process group gets the signal.
     let jobs =
         grouped(stops, |stop| head(graph, graph[head(graph, stop.image)].parent.unwrap_or(stop.image)));
-    jobs.iter().filter_map(|stops| finding(launch, stops)).collect()
+    jobs.iter().filter_map(|stops| finding(launch, stops)).take(MOST_GROUPS).collect()
 }
 
 fn signal(record: &Record) -> Option<String> {

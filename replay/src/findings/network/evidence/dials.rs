@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{MOST_ANCESTORS, SECOND, Trouble, advice, with_victims};
 use crate::evidence::{launch_path, quote_with};
 use crate::failure::was_ended;
-use crate::findings::{Finding, Launch};
+use crate::findings::{Finding, Launch, MOST_GROUPS};
 use crate::graph::{Endpoint, Graph, ImageId, Side};
 use crate::group::grouped;
 use crate::net::{DNS_PORT, inet, is_routine_probe};
@@ -252,7 +252,7 @@ impl<'a> Dials<'a> {
     pub fn select(&self, graph: &Graph, fits: impl Fn(&Dial<'a>) -> bool) -> Vec<Vec<&Dial<'a>>> {
         let mut fitting: Vec<_> = self.failed.iter().filter(|dial| fits(dial)).collect();
         fitting.sort_by_key(|dial| (dial.listener.is_none(), !dial.end.has_failed()));
-        grouped(fitting, |dial| graph[dial.image].launcher)
+        grouped(fitting, |dial| graph[dial.image].launcher).into_iter().take(MOST_GROUPS).collect()
     }
 }
 
