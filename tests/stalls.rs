@@ -4,7 +4,7 @@ mod support;
 
 use serde_json::Value;
 use support::{
-    Launch, Scratch, User, assert_healthy, assert_mentions, first_problem, fixture, list, problems,
+    Launch, Scratch, User, ask_in, assert_healthy, assert_mentions, first_problem, fixture, list, problems,
 };
 
 const MPICH: &str = "mpiexec.mpich";
@@ -27,7 +27,7 @@ fn assert_hangs(scratch: &Scratch, job: &str, words: &[&str]) {
     if words.iter().any(|word| word.starts_with("ranks")) {
         hang.env_remove("TRACE_WITHOUT");
     }
-    hang.arg(scratch.trace_path()).run().expect_success();
+    hang.arg(scratch.trace_path()).args(words).run().expect_success();
     for recording in ["snapshot.trace", "live.trace"] {
         assert_mentions(&scratch.json(["stalls", recording])["hang"].to_string(), words);
         assert_mentions(&first_problem(&scratch.json(["explain", recording])), words);
@@ -125,6 +125,13 @@ fn locks_taken_in_two_orders_are_a_cycle() {
 take a b &
 take b a";
     assert_hangs(&Scratch::new(), job, &["deadlock", "lock on"]);
+}
+
+/// The same job, recorded on an overloaded host: Ctrl-C woke its processes well before it was seen.
+#[test]
+fn a_hang_is_found_though_its_interruption_is_recorded_late() {
+    let answer = ask_in(fixture("stalls"), "explain --json late-signal.trace").json();
+    assert_mentions(&first_problem(&answer), &["deadlock", "lock on"]);
 }
 
 #[test]

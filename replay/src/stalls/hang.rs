@@ -19,6 +19,8 @@ const ABSENT: &str = "rank-absent";
 const MOST_FOLLOWED: usize = 64;
 /// By then a dying launch has not yet stirred.
 const MARGIN: Micros = 20_000;
+/// Ctrl-C reaches all processes at once, and on a busy host some stir this long before the signal is recorded.
+const SIGNAL_DELAY: Micros = 200_000;
 
 impl<'a> Threads<'a> {
     pub fn hang(&self, start: &Start, blamer: &mut Blamer) -> Option<Hang> {
@@ -63,7 +65,9 @@ impl<'a> Threads<'a> {
         let killed = start.members.iter().map(|member| member.application).chain([start.head]);
         let killed = killed.filter(|&image| was_ended(graph, image)).filter_map(|image| self.end(image));
         let cut = graph.end_of_recording(start.head).filter(|_| graph.exit(start.head).is_none());
-        let time = signals.chain(killed).chain(cut).filter(|&time| Some(time) > since).min()?;
+        let signals =
+            signals.filter(|&time| Some(time) > since).map(|time| time.saturating_sub(SIGNAL_DELAY));
+        let time = signals.chain(killed.chain(cut).filter(|&time| Some(time) > since)).min()?;
         Some(if self.is_snapshot(start.head) { time.saturating_add(1) } else { time.saturating_sub(MARGIN) })
     }
 
