@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::files::assert_only;
 use crate::support::{
-    Lab, Run, Scratch, TRACE, TRIGGERS, Tree, assert_blamed, assert_healthy, assert_mentions, first_problem,
-    list, problems,
+    Lab, Launch, Run, Scratch, TRACE, TRIGGERS, Tree, assert_blamed, assert_healthy, assert_mentions,
+    first_problem, list, problems,
 };
 
 struct Scenario {
@@ -157,12 +157,23 @@ fn uneven_placement() {
 #[test]
 fn host_outside_grant() {
     let scenario =
-        Scenario { name: "host-outside-grant", submitter: "qsub", placement: [4, 0], bad_codes: &[1] };
+        Scenario { name: "host-outside-grant", submitter: "qsub", placement: [4, 0], bad_codes: &[137] };
     let recorded = scenario.record();
-    recorded.assert_cause(&["host-outside-grant", "asked for node2", "/etc/profile.d/mpich.sh:1"]);
+    recorded.assert_cause(&[
+        "host-outside-grant",
+        "asked for node2",
+        "leave HYDRA_HOST_FILE out",
+        "/etc/profile.d/mpich.sh:1",
+    ]);
     recorded.for_each_trigger(&["why", "HYDRA_HOST_FILE"], |answer| {
         assert_blamed(answer, "HYDRA_HOST_FILE", "set", "/etc/profile.d/mpich.sh", 1);
     });
+
+    let (lab, fixed) = (Lab::take(), recorded.scratch.join("fixed"));
+    let mut again = lab.script("tests/lab/record");
+    again.env("LAB_FIX", "unset HYDRA_HOST_FILE; ").args([scenario.name, "bad"]).arg(fixed).arg(TRACE);
+    assert_mentions(&again.run().expect_success().stdout, &["rank 3 of 4 on node1"]);
+    assert_healthy(&recorded.scratch.json(["explain", "fixed"]));
 }
 
 #[test]
@@ -192,7 +203,7 @@ fn rank_crashes() {
 
 #[test]
 fn unknown_host_name() {
-    over_ssh("unknown-host-name", "mpiexec.mpich", &[124]).record().assert_cause(&[
+    over_ssh("unknown-host-name", "mpiexec.mpich", &[137]).record().assert_cause(&[
         "name-unresolved",
         "on node2",
         "node1-ib",

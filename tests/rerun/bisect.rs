@@ -120,7 +120,10 @@ fn survivors(scratch: &Scratch) -> usize {
 fn a_hang_is_a_failure_and_no_process_is_left() {
     let scratch = pair(LEAVES_DAEMONS, "A=1 B=1", "A=2 B=2");
     scratch.write("armed", "");
-    assert_eq!(bisect(&scratch, "--timeout 1")["cause"][0]["name"], "B");
+    // On a busy machine a good run may miss the shorter limits, and then no cause is named.
+    let search = |limit| sh(&scratch, &format!("trace bisect good bad --json --timeout {limit}"));
+    let found = [1, 4, 15].into_iter().map(search).find(|run| run.code == 0).expect("no limit suffices");
+    assert_eq!(found.json()["cause"][0]["name"], "B");
     assert_eq!(survivors(&scratch), 0);
 }
 

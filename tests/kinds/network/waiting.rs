@@ -21,6 +21,7 @@ fn a_rank_ends_without_joining() {
         "rank-absent",
         &["rank 1", "exited 0"],
     );
+    site.passes(&format!("{OPEN_MPI} -n 1 ./app : -n 1 sh -c 'exec ./app'"));
 }
 
 #[test]
