@@ -83,7 +83,7 @@ impl Launcher for GridEngine {
             let mut fields = line.fields();
             Some(Grant { host: fields.next()?.into(), slots: number(fields.next()?)? })
         };
-        file.unwrap_or_default().lines().filter_map(grant).collect()
+        file.unwrap_or_default().split(|byte| b"\r\n".contains(byte)).filter_map(grant).collect()
     }
 
     fn protocol(&self, program: Option<&Program>, _: Option<&Environment>) -> Option<&'static dyn Protocol> {

@@ -146,14 +146,22 @@ impl Known {
         }
     }
 
-    /// Each line of a host file begins with a host. Other steering files assign variables.
+    /// A line of a host file begins with a host or `user@host`, and one of a rank file with `rank N=host`.
+    /// Other steering files assign variables.
     fn host_file(&mut self, text: &[u8]) {
-        let first_words = ByteSlice::lines(text)
-            .filter(|line| !line.contains_str("DEFAULT="))
-            .filter_map(|line| line.fields().next());
-        first_words
-            .filter(|word| !word.contains(&b'=') && *word != b"export")
-            .for_each(|word| self.host(word));
+        let text = text.strip_prefix(crate::BYTE_ORDER_MARK).unwrap_or(text);
+        for line in text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.contains_str("DEFAULT=")) {
+            let mut words = line.fields();
+            let word = match words.next() {
+                Some(b"rank") => words.next().and_then(|word| Some(word.split_once_str("=")?.1)),
+                first => first
+                    .filter(|word| !word.contains(&b'=') && !word.starts_with(b"#") && *word != b"export"),
+            };
+            let word = word.unwrap_or_default();
+            let (user, host) = word.split_once_str("@").unwrap_or((b"", word));
+            self.user(user);
+            self.host(host);
+        }
     }
 
     /// Hosts follow their address, and domains the word `search` or `domain`.
@@ -222,5 +230,18 @@ fn add(names: &mut BTreeSet<String>, name: &str) {
         && !COMMON.contains(&name)
     {
         names.insert(name.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_file_is_read_however_it_was_saved() {
+        let mut known = Known::default();
+        known.host_file("\u{feff}n1:2\r\nn2\rkim@n3 slots=2\nrank 0=n4 slot=1\n#me@n5\nA=n6\n".as_bytes());
+        assert_eq!(Vec::from_iter(known.hosts), ["n1", "n2", "n3", "n4"]);
+        assert_eq!(Vec::from_iter(known.users), ["kim"]);
     }
 }
