@@ -1,11 +1,14 @@
 //! Recordings that are cut, damaged, too new or hostile: an answer or a clear error, never a crash.
 
+// CI has no nightly compiler, so this is what keeps the fuzzers' code compiling.
+#[path = "../fuzz/targets/lib.rs"]
+mod fuzzed;
 mod support;
 
 use std::fs;
 use std::io::Write;
 
-use recording::{Event, GapKind, Header, Key, Masker, ReadError, Reader, Record, Writer};
+use recording::{Event, GapKind, Header, ReadError, Reader, Record, Writer};
 use support::{Run, Scratch, fixture};
 
 const HEADER: &str = "{\"launchtrace\":1,\"origin\":\"unknown\",\"key_id\":\"k\"}\n";
@@ -13,12 +16,11 @@ const FRAMES: usize = 6;
 
 /// A recording with a frame for its header and one for each of its records.
 fn small() -> (Vec<u8>, Vec<Record>) {
-    let masker = Masker::new(Key::from_hex(&"0".repeat(64)).unwrap(), &launchers::Known);
     let stderr = (1..FRAMES).map(|number| Event::Stderr { text: format!("line {number}\n").as_str().into() });
     let records: Vec<Record> =
         stderr.chain([Event::End { reason: recording::EndReason::Finished }]).map(Record::from).collect();
     let mut file = Vec::new();
-    let mut writer = Writer::new(&mut file, &Header::default(), masker).unwrap();
+    let mut writer = Writer::new(&mut file, &Header::default(), fuzzed::masker()).unwrap();
     records.iter().for_each(|record| writer.write(&mut vec![record.clone()]).unwrap());
     (file, records)
 }
@@ -129,6 +131,9 @@ fn hostile_inputs_crash_no_command() {
     let scratch = Scratch::new();
     for entry in fs::read_dir(fixture("../fuzz/found")).unwrap() {
         let path = entry.unwrap().path();
+        if let Ok(reader) = Reader::new(&fs::read(&path).unwrap()[..]) {
+            fuzzed::answer(vec![(reader.header().clone(), reader.map_while(Result::ok).collect())]);
+        }
         for command in [
             &["explain"][..],
             &["tree"],

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use recording::{Anonymizer, Header, Key, Masker, Record};
 use replay::graph::Builder;
 use replay::variables::History;
-use replay::{blind_spots, findings, placement, sockets, tree};
+use replay::{blind_spots, findings, placement, sockets, stalls, timeline, tree};
 
 pub fn masker() -> Masker {
     Masker::new(Key::from_hex(&"0".repeat(64)).unwrap(), &launchers::Known)
@@ -26,6 +26,8 @@ pub fn answer(mut recordings: Vec<(Header, Vec<Record>)>) {
         &placement::placements(graph),
         &blind_spots::find(graph),
     );
+    viewer::stalls(page, &stalls::stalls(graph));
+    viewer::perfetto(graph, &timeline::timeline(graph, true), &[]);
     tree::tree(graph);
     sockets::sockets(graph);
     Anonymizer::apply(&mut recordings).unwrap();
