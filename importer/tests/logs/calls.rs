@@ -63,6 +63,28 @@ fn a_secret_is_masked_before_the_line_that_shows_it_to_be_one() {
 }
 
 #[test]
+fn a_key_is_masked_though_it_comes_a_line_at_a_time() {
+    let lines = [
+        "-----BEGIN RSA PRIVATE KEY-----",
+        "Zmlyc3Q",
+        "c2Vjb25k",
+        "-----END RSA PRIVATE KEY-----",
+        "echo after",
+    ];
+    for call in ["write(2, \"@\\n\", #) = #", "read(6, \"@\\n\", 4096) = #"] {
+        let calls = lines.map(|line| {
+            format!("1 {}\n", call.replace('#', &(line.len() + 1).to_string()).replace('@', line))
+        });
+        let start = "1 execve(\"/bin/tcsh\", [\"tcsh\", \"job\"], []) = 0\n1 open(\"/job\", O_RDONLY) = 6\n1 fstat(6, {st_mode=S_IFREG, st_size=999}) = 0\n";
+        let events = told(&read(start.to_owned() + &calls.concat()).unwrap()).concat();
+        assert!(
+            events.contains("echo after") && !events.contains("Zmlyc3Q") && !events.contains("c2Vjb25k"),
+            "{events}"
+        );
+    }
+}
+
+#[test]
 fn only_a_copy_of_stderr_counts_as_stderr() {
     check_in(
         "/bin/bash",

@@ -16,6 +16,7 @@ use rustc_hash::FxHashSet;
 
 pub use self::key::Key;
 use self::spot::Spotter;
+pub(crate) use self::spot::ends_inside_key;
 pub use self::strings::Traced;
 use crate::{Bytes, Conventions, Event, Record, Variable};
 

@@ -123,6 +123,18 @@ impl Spotter {
     }
 }
 
+/// Whether a private key has begun and not yet ended. Its later lines would not be known for one by
+/// themselves, so they must be masked together with its first.
+pub fn ends_inside_key(text: &[u8]) -> bool {
+    const LONGEST_KEY: usize = 16 << 10;
+    let last = text[text.len().saturating_sub(LONGEST_KEY)..].rsplit_once_str("-----BEGIN ");
+    last.and_then(|(_, key)| key.split_once_str("\n")).is_some_and(|(heading, rest)| {
+        heading.contains_str("PRIVATE KEY")
+            && heading.trim_end().ends_with(b"-----")
+            && !rest.contains_str("-----END")
+    })
+}
+
 fn is_setter(word: &[u8]) -> bool {
     SETTERS.iter().any(|setter| word == setter.as_bytes())
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 
+use crate::mask::ends_inside_key;
 use crate::{Bytes, Payloads, Program, Shell, ShellInput, SourceKind, Target, Transfer};
 
 /// Of a longer file only this much is kept.
@@ -145,7 +146,9 @@ impl Reading {
         match (self.broken, at_end) {
             (true, _) => self.take(fd, Take::AllAndCut),
             (false, true) => self.take(fd, Take::All),
-            (false, false) if data.contains(&b'\n') => self.take(fd, Take::WholeLines),
+            (false, false) if data.contains(&b'\n') && !ends_inside_key(&self.partial) => {
+                self.take(fd, Take::WholeLines)
+            }
             (false, false) => None,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::mask::ends_inside_key;
 use crate::{Bytes, Event, Gap, GapKind};
 
 const START_BYTES: usize = 32 << 10;
@@ -27,7 +28,9 @@ impl Stderr {
         if data.is_cut() || self.partial.len() > LONGEST_LINE {
             let text = Bytes::cut(&std::mem::take(&mut self.partial));
             self.keep(text, events);
-        } else if let Some(newline) = memchr::memrchr(b'\n', data) {
+        } else if let Some(newline) = memchr::memrchr(b'\n', data)
+            && !ends_inside_key(&self.partial)
+        {
             let rest = self.partial.split_off(held + newline + 1);
             let text = std::mem::replace(&mut self.partial, rest).into();
             self.keep(text, events);
