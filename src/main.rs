@@ -7,6 +7,7 @@ mod message;
 mod parallel;
 mod screen;
 mod secrets;
+mod slips;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -43,7 +44,8 @@ enum Command {
 
 fn main() -> ExitCode {
     typed_name().into_iter().for_each(viewer::set_own_name);
-    let matches = help::command(viewer::own_name()).get_matches();
+    let matches = help::command(viewer::own_name()).try_get_matches();
+    let matches = matches.unwrap_or_else(|error| slips::with_tip(error, viewer::own_name()).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
         None => record::run(cli.record),

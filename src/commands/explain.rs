@@ -28,6 +28,11 @@ pub struct Args {
 }
 
 pub fn run(Args { options, confirm, kind }: Args) -> anyhow::Result<ExitCode> {
+    // `explain KIND` can mean nothing else, unless a file has that name.
+    let kind = kind.or_else(|| match &options.recordings[..] {
+        [word] if !word.exists() => word.to_str().map(String::from),
+        _ => None,
+    });
     if let Some((_, page)) = KINDS.iter().find(|(name, _)| Some(*name) == kind.as_deref()) {
         return finish(std::io::stdout().write_all(page.as_bytes()));
     }

@@ -125,3 +125,21 @@ fn a_time_that_no_clock_can_hold() {
 fn no_recording_in_the_folder() {
     assert_refused(Scratch::new().ask(["explain"]), 2, &["recording"]);
 }
+
+#[test]
+fn a_slip_on_the_command_line_gets_what_to_type() {
+    let scratch = Scratch::new();
+    scratch.script("job", "#!/bin/sh\ntouch ran\n");
+    for (typed, code, tip) in [
+        ("-q ./job -n 2", 2, "`trace -q -- ./job -n 2`"),
+        ("bad.trace", 2, "`trace explain bad.trace`"),
+        ("explian", 2, "`trace explain`"),
+        ("why bad.trace PATH", 2, "no variable's name"),
+        ("-- job", 127, "put ./ before it"),
+        ("-- A=1 ./job", 127, "`env`"),
+    ] {
+        let run = scratch.trace(User::Ordinary).args(typed.split(' ')).run();
+        assert_mentions(&run.expect_code(code).stderr, &[tip]);
+    }
+    assert_holds_only(&scratch, &["job"]);
+}

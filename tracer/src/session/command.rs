@@ -26,10 +26,22 @@ pub struct Command {
 
 #[derive(Debug, thiserror::Error)]
 pub enum CommandError {
-    #[error("{0:?}: command not found; check its spelling and PATH, or give its full path")]
+    #[error("{0:?}: command not found; {advice}", advice = how_to_name(.0))]
     NotFound(OsString),
     #[error("{0:?} is not an executable file; check it with `ls -l`, and `chmod +x` it if it is a program")]
     NotExecutable(PathBuf),
+}
+
+fn how_to_name(name: &OsStr) -> &'static str {
+    match name.as_bytes() {
+        bytes if !bytes.contains(&b'/') && Path::new(name).is_file() => {
+            "it is in this folder: put ./ before it"
+        }
+        b"module" | b"ml" | b"source" | b"." | b"cd" => "only a shell knows it: use `bash -lc '...'`",
+        bytes if bytes.contains(&b' ') => "leave out the quotes, or give that text to `bash -c`",
+        bytes if bytes.contains(&b'=') => "put `env` before it",
+        _ => "check its spelling and PATH, or give its full path",
+    }
 }
 
 impl CommandError {
