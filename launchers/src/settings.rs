@@ -108,7 +108,8 @@ fn words(name: &[u8]) -> impl Iterator<Item = &[u8]> {
     name.split(|byte| b"_-".contains(byte))
 }
 
-fn distance(one: &[u8], other: &[u8]) -> usize {
+/// How many slips of the finger lie between two names.
+pub fn distance(one: &[u8], other: &[u8]) -> usize {
     strsim::osa_distance(&one.to_str_lossy(), &other.to_str_lossy())
 }
 

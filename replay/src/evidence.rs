@@ -2,6 +2,7 @@
 
 use recording::Crash;
 
+use crate::failure::was_ended;
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
 use crate::stderr::{Said, complaint, said};
@@ -26,9 +27,17 @@ pub fn quote_with(graph: &Graph, image: ImageId, phrases: &[impl AsRef<[u8]>]) -
     Some(quote(graph, image, said(graph, image, phrases)?))
 }
 
+/// A rank that asks its launcher to abort is killed with the rest, which is not how its user sees it.
+pub fn end_of(graph: &Graph, image: ImageId) -> Option<String> {
+    let has_aborted = was_ended(graph, image)
+        && graph[image].rank.is_some()
+        && said(graph, image, &["called MPI_Abort"]).is_some();
+    if has_aborted { Some("called MPI_Abort".into()) } else { graph.exit(image).map(ending) }
+}
+
 /// `rank 1 (app 2841) exited 1: LINE`, with this line or else its likeliest.
 pub fn outcome(graph: &Graph, image: ImageId, said: Option<Said<'_>>) -> String {
-    let end = graph.exit(image).map_or("was not seen to end".to_owned(), ending);
+    let end = end_of(graph, image).unwrap_or("was not seen to end".into());
     let said = said.or_else(|| complaint(graph, image)).map(|it| format!(": {}", excerpt(graph, image, it)));
     format!("{} {end}{}", graph.title(image), said.unwrap_or_default())
 }
@@ -45,7 +54,7 @@ pub fn aftermath(graph: &Graph, images: &[ImageId]) -> Vec<String> {
     let line = |alike: &Vec<ImageId>| {
         let mut said = alike.iter().map(|&image| its_complaint(graph, image, 100));
         let said = said.find(|said| !said.is_empty()).unwrap_or_default();
-        let ending = graph.exit(alike[0]).map(ending).unwrap_or_default();
+        let ending = end_of(graph, alike[0]).unwrap_or_default();
         format!("afterwards: {} {ending}{said}", graph.group_label(alike))
     };
     fates.iter().take(MOST_FATES).map(line).collect()

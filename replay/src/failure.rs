@@ -124,10 +124,21 @@ pub fn is_routine_miss(path: &[u8]) -> bool {
             "/lib*",
             "/etc/ld.so*",
             "/etc/localtime",
+            "/etc/libnl/*",
         ],
         path,
     ) || launchers::matches(
-        &[".*", "*.pyc", "*.mo", "pyvenv.cfg", "*._pth", "pybuilddir.txt", "*mca-params*", "ucx.conf"],
+        &[
+            ".*",
+            "*.pyc",
+            "*.mo",
+            "pyvenv.cfg",
+            "*._pth",
+            "pybuilddir.txt",
+            "*mca-params*",
+            "ucx.conf",
+            "*.hydra.conf",
+        ],
         name,
     ) || name.ends_with(b".so")
         || name.contains_str(".so.")
@@ -163,7 +174,12 @@ fn decides_outcome(graph: &Graph, image: ImageId) -> bool {
             node.launcher.is_some_and(|it| graph.exit(it) != Some(Exit::Code(0)))
         }
         _ => {
+            // A log without environments shows no ranks, and a proxy exits 0 whatever they do.
+            let is_by_proxy = node.environment.is_none()
+                && graph[parent].role == Some(Role::Proxy)
+                && graph[parent].program.shell().is_none();
             node.rank.is_some_and(is_rank)
+                || is_by_proxy
                 || (node.started_by.is_some() && !is_awaited)
                 || (is_child_of_attached && !node.is_utility() && node.process() != graph[parent].process())
         }
@@ -223,7 +239,10 @@ fn causes(graph: &Graph, image: ImageId) -> Vec<ImageId> {
         other if other.role == Some(Role::Helper) => false,
         other if other.is_utility() || (node.role.is_none() && node.program.shell().is_none()) => {
             other.rank.is_some_and(|rank| rank.start == child)
-                || (Some(child) == last && (status(graph, child) == status(graph, image) || names(child)))
+                || (Some(child) == last
+                    && (status(graph, child) == status(graph, image)
+                        || names(child)
+                        || node.name() == b"xargs"))
         }
         _ => true,
     });

@@ -92,3 +92,17 @@ pub fn has_word(text: &[u8], word: &[u8]) -> bool {
 pub fn paths_in(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(|byte| !byte.is_ascii() || b" \t'\"`:,()[]".contains(byte))
 }
+
+/// The variable of which a shell says that it is not set.
+pub fn unset_in(line: &[u8]) -> Option<&[u8]> {
+    /// What tcsh, bash and the others say after a variable's name when it is not set.
+    const COMPLAINTS: [&str; 5] = [
+        ": Undefined variable",
+        ": unbound variable",
+        ": parameter not set",
+        ": parameter null",
+        ": parameter is unset",
+    ];
+
+    COMPLAINTS.iter().find_map(|complaint| line.split_once_str(complaint))?.0.rsplit_str(" ").next()
+}

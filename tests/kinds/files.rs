@@ -5,6 +5,7 @@ mod failures;
 mod libraries;
 mod node;
 mod scripts;
+mod slips;
 
 use serde_json::Value;
 

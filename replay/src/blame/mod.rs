@@ -16,7 +16,7 @@ mod syntax;
 mod tests;
 mod walk;
 
-use recording::{Bytes, Environment, Program, Record, Shell, Tables};
+use recording::{Bytes, Environment, Program, Record, Shell, ShellPosition, Tables};
 
 use self::evidence::Evidence;
 pub use self::fix::interactive_guard;
@@ -146,6 +146,12 @@ impl Blamer {
             Some(cause) => Some(Blame { observed: true, ..cause.into() }),
             None => self.weigh(trail, shell, &evidence, infer::launch).map(Blame::from),
         }
+    }
+
+    /// The line at which bash was seen to change this variable, whether or not the change lasted.
+    pub fn line_at(&mut self, trail: &Trail<'_>, at: &ShellPosition, name: &[u8]) -> Option<Blame> {
+        let evidence = Evidence::gather(trail, &mut self.scripts);
+        Some(Blame { observed: true, ..Observed::gather(trail, &evidence).cause(at, name)?.into() })
     }
 
     fn weigh<T>(

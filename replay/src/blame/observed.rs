@@ -113,7 +113,7 @@ impl<'a> Observed<'a> {
         declares && line.contains_str(name) && !line.contains_str(" -g")
     }
 
-    fn cause(&self, at: &ShellPosition, name: &[u8]) -> Option<Cause> {
+    pub fn cause(&self, at: &ShellPosition, name: &[u8]) -> Option<Cause> {
         let mut stack: Vec<Frame> =
             at.stack.iter().map(|frame| self.with_text(frame).unwrap_or_else(|| frame.clone())).collect();
         let line_of =

@@ -3,16 +3,18 @@
 use recording::{Event, Record, signal_name};
 
 use super::{Finding, Launch, MOST_GROUPS, explained};
-use crate::evidence::{aftermath, crash_site, excerpt, its_complaint, launch_path};
+use crate::evidence::{aftermath, crash_site, end_of, excerpt, its_complaint, launch_path};
 use crate::failure::{crash, is_crash, is_routine_miss, status, was_ended};
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
 use crate::net::{address, is_routine_probe};
 use crate::stderr::{complaint, is_silent, stderr_and_commands};
 use crate::variables::{Origins, losses};
-use crate::words::{ending, shortened, some_of, text};
+use crate::words::{shortened, some_of, text};
 
 const MOST_STDERR_LINES: usize = 4;
+/// What a shell reports of SIGPIPE.
+const PIPE_STATUS: i32 = 141;
 
 pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let graph = launch.graph;
@@ -28,7 +30,7 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
     let first = failures[0];
     let what = |image: ImageId| match &graph[image].error {
         Some(error) => format!("could not be started ({error})"),
-        None => graph.exit(image).map(ending).unwrap_or_default(),
+        None => end_of(graph, image).unwrap_or_default(),
     };
     // Open MPI's ranks leave their messages to the launcher.
     let teller = graph[first].launcher.filter(|_| is_silent(graph, first) && !was_ended(graph, first));
@@ -51,6 +53,9 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
     evidence.extend(last_failed_calls(graph, first));
     let exit_line = graph.records_of(graph.process_of(first)).next_back().and_then(|record| record.line);
     evidence.extend(exit_line.map(|_| format!("it {}{}", what(first), graph.cite(first, exit_line))));
+    let line = Origins::new(graph).of_launch(first).location;
+    evidence.extend(line.brief().map(|place| format!("it was started at {place}")));
+    evidence.extend(last_command(graph, first));
     evidence.extend(sender(graph, first));
     evidence.extend(removals(graph, first));
     evidence.extend(aftermath(graph, &failures[1..]));
@@ -58,9 +63,17 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
         && status(graph, first) == Some(127)
         && graph[first].program.shell().is_none()
         && graph[first].role.is_none();
+    let has_stack_limit =
+        || graph.state(first).limits.iter().flatten().any(|it| it.name == "stack" && it.soft.is_some());
     let fix = match crash(graph, first) {
         Some((signal, None)) if signal_name(signal) == "SIGBUS" => {
             "look for a full /dev/shm or another full file system, and for a program that was overwritten as it ran"
+        }
+        Some((signal, None)) if signal_name(signal) == "SIGSEGV" && has_stack_limit() => {
+            "raise `ulimit -s`, in case its stack overflowed; if that does not help, run it under gdb"
+        }
+        None if status(graph, first) == Some(PIPE_STATUS) => {
+            "it wrote to a pipe or socket whose reader had gone: look at what was to read it"
         }
         None if is_silent_127 => {
             "the loader exits so when a symbol is missing: record again with LD_BIND_NOW=1 to see its words"
@@ -84,10 +97,14 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
 
 fn last_failed_calls(graph: &Graph, image: ImageId) -> Vec<String> {
     let call = |record: &Record| match &record.event {
+        // A search of PATH fails in every folder but the right one.
+        Event::Exec(_) if graph[image].error.is_none() && !graph[image].children.is_empty() => None,
         Event::Exec(exec) => Some(format!("exec {}: {}", text(&exec.program.path), exec.error.as_ref()?)),
         Event::OpenFailed { path, error } => {
             (!is_routine_miss(path) || !error.is("ENOENT")).then(|| format!("open {}: {error}", text(path)))
         }
+        // Only `errno` as it spoke, which its words say better.
+        Event::CallFailed(failed) if failed.call.is_empty() && failed.error.is("ENOENT") => None,
         Event::CallFailed(failed) => {
             let name = if failed.call.is_empty() { "a call" } else { &failed.call };
             let path = failed.path.as_ref().map(|path| format!(" {}", text(path))).unwrap_or_default();
@@ -113,6 +130,13 @@ fn last_failed_calls(graph: &Graph, image: ImageId) -> Vec<String> {
     let last = calls.iter().rev().zip(["last failed call", "before that", "before that"]);
     last.map(|((call, line), when)| format!("{when}: {}{}", shortened(call, 200), graph.cite(image, *line)))
         .collect()
+}
+
+/// How far a script came.
+fn last_command(graph: &Graph, shell: ImageId) -> Option<String> {
+    let &last = graph[shell].program.shell().and(graph[shell].children.last())?;
+    let place = Origins::new(graph).of_launch(last).location.brief()?;
+    Some(format!("the last program that it started was {}, at {place}", graph.name(last)))
 }
 
 /// Who sent the signal that ended it. Nobody sees who sends SIGKILL.

@@ -7,16 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Graph, ImageId};
 use crate::failure::has_failed;
-use crate::stderr::stderr;
-
-/// What tcsh, bash and the others say after a variable's name when it is not set.
-const COMPLAINTS: [&str; 5] = [
-    ": Undefined variable",
-    ": unbound variable",
-    ": parameter not set",
-    ": parameter null",
-    ": parameter is unset",
-];
+use crate::stderr::{stderr, unset_in};
 
 impl Graph {
     pub(super) fn find_last_environments(&mut self) {
@@ -56,10 +47,7 @@ impl Graph {
             }
         }
         for (line, _) in stderr(self, shell) {
-            let before = COMPLAINTS.iter().find_map(|complaint| line.split_once_str(complaint));
-            changes.extend(
-                before.and_then(|(before, _)| before.rsplit_str(" ").next()).map(|name| (name, None)),
-            );
+            changes.extend(unset_in(line).map(|name| (name, None)));
         }
         let is_kept =
             |entry: &&Bytes| !entry.split_str("=").next().is_some_and(|name| changes.contains_key(name));

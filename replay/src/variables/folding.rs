@@ -133,6 +133,11 @@ pub(super) fn steps(graph: &Graph, changes: &[Change]) -> Vec<Step> {
 
 pub(super) fn arrivals(graph: &Graph, history: &History) -> Vec<Arrived> {
     let mut ends = graph.workers();
+    ends.extend(
+        crate::failure::failures(graph)
+            .into_iter()
+            .filter(|&it| graph[it].role.is_none() && graph[it].rank.is_none()),
+    );
     let for_all: FxHashSet<ImageId> = ends.iter().copied().collect();
     ends.extend(history.asked.iter().map(|asked| asked.image));
     ends.sort_unstable();

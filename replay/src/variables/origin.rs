@@ -1,7 +1,7 @@
 //! Says where and how a difference came about: at a hop, or at a line that a shell ran.
 
 use launchers::Sends;
-use recording::{Bytes, Event, ShellInput, file_name};
+use recording::{Bytes, Event, ShellInput, ShellPosition, file_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -177,6 +177,11 @@ impl<'a> Origins<'a> {
         })
     }
 
+    /// Of a change that bash was seen to make on this trail, or in a subshell beside it.
+    pub fn of_position(&mut self, trail: &Trail<'_>, at: &ShellPosition, name: &[u8]) -> Option<Origin> {
+        Some(from_blame(self.blamer.line_at(trail, at, name)?, Stage::Shell, &trail.program.shell_input()))
+    }
+
     /// Of losses that all came about in the same step.
     pub fn of_losses(&mut self, losses: &[Loss<'_>]) -> Vec<Origin> {
         let differences: Vec<_> = losses.iter().map(|loss| loss.difference).collect();
@@ -192,9 +197,14 @@ impl<'a> Origins<'a> {
         let graph = self.graph;
         let is_run_by_shell =
             |&step: &ImageId| graph[step].kernel_parent.is_some_and(|it| graph[it].program.shell().is_some());
-        let command = Some(image).filter(is_run_by_shell).or_else(|| {
-            graph[image].launcher.filter(|_| graph[image].parent.is_some_and(|it| graph[it].role.is_some()))
-        });
+        // `nohup`, `timeout` and the like stand on the same line.
+        let command_of = |image: ImageId| {
+            let wraps = |&it: &ImageId| graph.application(it) == graph.application(image);
+            graph.kernel_ancestry(image).take_while(wraps).find(is_run_by_shell)
+        };
+        let launcher =
+            graph[image].launcher.filter(|_| graph[image].parent.is_some_and(|it| graph[it].role.is_some()));
+        let command = command_of(image).or_else(|| command_of(launcher?));
         let line =
             command.and_then(|command| Some((self.launch_line(command)?, graph[command].kernel_parent?)));
         match line.filter(|(line, _)| line.place.as_ref().is_some_and(|place| place.file.is_some())) {

@@ -110,7 +110,7 @@ fn missed_file(comparison: &Comparison<'_>, counterpart: Option<ImageId>, image:
             .any(|(line, _)| line.contains_str(file_name(path)))
     };
     let named = new().find(|(path, _)| is_named(path));
-    let (path, error) = named.or_else(|| new().next())?;
+    let (path, error) = named.or_else(|| new().find(|(path, _)| !crate::failure::is_routine_miss(path)))?;
     let has_crashed = matches!(graph.exit(image), Some(Exit::Signal(number)) if is_crash(number));
     // Healthy programs miss files too, and recordings keep that only for those that fail.
     let weight = if named.is_some() || has_crashed {

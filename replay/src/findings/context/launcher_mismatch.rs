@@ -73,6 +73,7 @@ fn finding(launch: &Launch<'_>, ranks: &[ImageId]) -> Option<Finding> {
     evidence.extend(mpi.library.map(|library| format!("it loaded {}", text(library))));
     evidence.push(format!("{} {sign}, and never spoke to its launcher", graph.title(image)));
     evidence.extend(has_stopped.then(|| outcome(graph, image, None)));
+    evidence.extend(launcher.and_then(|it| found_by_path(graph, it)));
     let top = launcher.filter(|_| has_stopped || mpi.returned).unwrap_or(image);
     let base = Finding {
         evidence,
@@ -101,6 +102,18 @@ fn finding(launch: &Launch<'_>, ranks: &[ImageId]) -> Option<Finding> {
         origin: launcher.map(|launcher| launch_line(graph, launcher)).unwrap_or_default(),
         ..base
     })
+}
+
+/// Which `mpiexec` it was, where a line chose that.
+fn found_by_path(graph: &Graph, launcher: ImageId) -> Option<String> {
+    let path = &graph[launcher].program.path;
+    let origin = Origins::new(graph).of_element(launcher, "PATH", recording::folder_of(path))?;
+    Some(format!(
+        "{} is {}, whose folder {} put in PATH",
+        graph.name(launcher),
+        text(path),
+        origin.location.brief()?
+    ))
 }
 
 fn witness(graph: &Graph, application: ImageId) -> Option<Witness<'_>> {

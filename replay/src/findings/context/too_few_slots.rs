@@ -22,7 +22,7 @@ fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
     Some(Finding {
         summary: format!("{} was asked for more than it had room for: {}", graph.label(image), shortage.why),
         evidence: vec![launch_path(graph, image), outcome(graph, image, Some(complaint))],
-        fix: shortage.fix,
+        fix: format!("ask for fewer ranks; or {}", shortage.fix),
         origin: launch_line(graph, image),
         ..Finding::cause(graph, "too-few-slots", images)
     })

@@ -1,11 +1,13 @@
 //! A command is in no folder of `PATH`, or a program is not at the path that was given.
 
+use launchers::Role;
 use recording::{file_name, folder_of};
 
 use super::victims::{Account, failing_alike, is_relay, spared};
-use super::{facts, unfound};
+use super::{facts, scripts, unfound};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
+use crate::source::script_lines;
 use crate::variables::{elements, losses};
 use crate::words::{some_of, text};
 
@@ -29,7 +31,7 @@ fn at_path(graph: &Graph, path: &[u8], images: &[ImageId]) -> Account {
     let file = facts::file(graph, images[0], path).filter(|_| !is_relay(graph, images[0]));
     let cwd = graph.cwd(images[0]).filter(|_| !path.starts_with(b"/") && !is_relay(graph, images[0]));
     let evidence = [
-        cwd.map(|cwd| format!("its working directory was {}", text(&cwd))),
+        cwd.map(|cwd| facts::working_folder(graph, images[0], cwd)),
         facts::file(graph, images[0], path)
             .filter(|it| file.is_none() && it.error.is_none())
             .map(|_| "it does exist on the launcher's own host".into()),
@@ -37,6 +39,15 @@ fn at_path(graph: &Graph, path: &[u8], images: &[ImageId]) -> Account {
         file.and_then(facts::mount),
         other_copy(graph, images, path).map(|copy| format!("there is {copy}")),
     ];
+    if let Some((link, binary)) = link_beside(graph, images[0], path) {
+        return Account {
+            summary: format!(
+                "{seeker} could not run {name}: it looks beside {link}, which is a link to {binary}"
+            ),
+            evidence: Vec::new(),
+            fix: format!("start {binary} itself, or link {} into the same folder", text(file_name(path))),
+        };
+    }
     let doubt = if file.is_some() { "" } else { ", or is not fit to be run" };
     Account {
         summary: format!("{seeker} could not run {name}: it does not exist there{doubt}"),
@@ -46,6 +57,15 @@ fn at_path(graph: &Graph, path: &[u8], images: &[ImageId]) -> Account {
             text(file_name(path))
         ),
     }
+}
+
+/// A launcher that seeks its proxy beside the path that it was started by: that path, and the real one.
+fn link_beside(graph: &Graph, image: ImageId, path: &[u8]) -> Option<(String, String)> {
+    let parent = &graph[graph[image].kernel_parent?];
+    let (link, binary) = (&parent.program.path, parent.program.binary.as_ref()?);
+    let is_proxy = parent.role == Some(Role::Launcher) && graph[image].role == Some(Role::Proxy);
+    (is_proxy && folder_of(link) == folder_of(path) && folder_of(link) != folder_of(binary))
+        .then(|| (text(link), text(binary)))
 }
 
 fn in_path(launch: &Launch<'_>, name: &[u8], images: &[ImageId]) -> Account {
@@ -60,6 +80,9 @@ fn in_path(launch: &Launch<'_>, name: &[u8], images: &[ImageId]) -> Account {
     evidence.extend(
         asker.map(|(launcher, setting)| format!("{} was given it with {setting}", graph.label(launcher))),
     );
+    if let Some((why, fix)) = known_to_script(graph, first, &shown) {
+        return Account { summary: format!("{summary}: {why}"), evidence, fix };
+    }
     let fix = match (&copy, asker) {
         (Some(copy), _) if copy.starts_with("./") => {
             summary += ": it is in the working directory, which is not in PATH";
@@ -81,6 +104,31 @@ fn in_path(launch: &Launch<'_>, name: &[u8], images: &[ImageId]) -> Account {
         summary += &format!(": it is {copy}, whose folder is not in PATH there");
     }
     Account { summary, evidence, fix }
+}
+
+/// An alias or a function, which only the shell that defines it knows: where, and the fix.
+fn known_to_script(graph: &Graph, image: ImageId, name: &str) -> Option<(String, String)> {
+    let (alias, functions) =
+        (format!("alias {name}="), [format!("{name}()"), format!("{name} ()"), format!("function {name} ")]);
+    scripts::callers(graph, image).find_map(|caller| {
+        script_lines(graph, caller.shell).find_map(|(file, number, line)| {
+            let begins = |start: &String| scripts::code(line).starts_with(start.as_bytes());
+            let (what, fix) = if begins(&alias) {
+                (
+                    "an alias, which scripts and other programs do not use",
+                    format!("write out what {name} stands for"),
+                )
+            } else if caller.shell != image && functions.iter().any(begins) {
+                (
+                    "a function, which other programs do not know",
+                    format!("make it a script; or `export -f {name}`, and start it with `bash -c`"),
+                )
+            } else {
+                return None;
+            };
+            Some((format!("{}:{number} makes it {what}", text(file)), fix))
+        })
+    })
 }
 
 /// Where the recorder found it, near the failure or on the host that passed on its words, or where it ran.

@@ -6,6 +6,7 @@ use recording::{Event, FailedCall, FileFacts, Hit, Search, Space};
 use crate::evidence::excerpt;
 use crate::graph::{Graph, ImageId};
 use crate::stderr::said;
+use crate::variables::Origins;
 use crate::words::text;
 
 pub fn files(graph: &Graph, image: ImageId) -> impl DoubleEndedIterator<Item = &FileFacts> {
@@ -37,10 +38,22 @@ pub fn quote(graph: &Graph, image: ImageId, words: impl AsRef<[u8]>) -> Option<S
     Some(format!("stderr: {}", excerpt(graph, image, said(graph, image, &[words])?)))
 }
 
+/// With the line that went there.
+pub fn working_folder(graph: &Graph, image: ImageId, cwd: &[u8]) -> String {
+    let place = Origins::new(graph).of_element(image, "PWD", cwd).and_then(|it| it.location.brief());
+    format!(
+        "its working directory was {}{}",
+        text(cwd),
+        place.map(|it| format!(", since {it}")).unwrap_or_default()
+    )
+}
+
 /// `/x is on /, of type ext4 (rw,noexec)`.
 pub fn mount(file: &FileFacts) -> Option<String> {
     let mount = file.mount.as_ref()?;
-    let (path, options) = (file.nearest.as_ref().unwrap_or(&file.path), text(&mount.options));
+    let telling =
+        mount.options.split_str(",").filter(|it| launchers::matches(&["ro", "rw", "noexec", "nosuid"], it));
+    let (path, options) = (file.nearest.as_ref().unwrap_or(&file.path), text(&bstr::join(",", telling)));
     Some(format!("{} is on the mount {}, of type {} ({options})", text(path), text(&mount.path), mount.kind))
 }
 

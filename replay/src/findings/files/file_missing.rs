@@ -6,12 +6,12 @@ use recording::{Errno, Event, file_name, signal_name};
 use super::facts;
 use super::victims::{Account, failing_alike, spared};
 use crate::Certainty;
-use crate::evidence::crash_site;
+use crate::evidence::{crash_site, end_of};
 use crate::failure::{crash, is_routine_miss};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
 use crate::stderr::{last_words, paths_in};
-use crate::words::{ending, text};
+use crate::words::text;
 
 /// A fault below this address is the use of a null pointer, such as a failed `fopen` gives.
 const NULL_PAGE: u64 = 4096;
@@ -63,10 +63,21 @@ pub fn lack(graph: &Graph, image: ImageId) -> Option<Lack<'_>> {
         (signal_name(signal) == "SIGSEGV" && details.is_none_or(|it| it.address < NULL_PAGE)).then_some(())?;
         misses().find(|lack| !is_routine_miss(lack.path))
     };
+    // The last file that it tried is one that it was told to read.
+    let given = || {
+        let is_given = |path: &[u8]| graph[image].program.argv.iter().skip(1).any(|word| **word == *path);
+        let has_complained = !words.is_empty()
+            && !words.iter().any(|line| line.starts_with(b"Traceback"))
+            && crash(graph, image).is_none();
+        misses()
+            .find(|lack| !is_routine_miss(lack.path))
+            .filter(|lack| has_complained && is_given(lack.path) && !graph[image].is_utility())
+    };
     misses()
         .find(|lack| lack.is_named && !is_routine_miss(lack.path) && crash(graph, image).is_none())
         .or_else(said)
         .or_else(before_crash)
+        .or_else(given)
 }
 
 fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
@@ -75,14 +86,14 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
     let (shown, file) = (text(path), facts::file(graph, first, path));
     let end = match crash(graph, first) {
         Some((signal, _)) => format!("then crashed with {}", signal_name(signal)),
-        None => ending(graph.exit(first)?),
+        None => end_of(graph, first)?,
     };
     let cwd = graph.cwd(first).filter(|_| !path.starts_with(b"/"));
     let evidence = [
         Some(format!("last failed call: open {shown}: {error}{}", graph.cite(first, log_line))),
         facts::quote(graph, first, if is_named { file_name(path) } else { b"" }),
         crash(graph, first).and_then(|(_, details)| Some(crash_site(details?))),
-        cwd.map(|cwd| format!("its working directory was {}", text(&cwd))),
+        cwd.map(|cwd| facts::working_folder(graph, first, cwd)),
         file.and_then(|it| facts::unreachable(it).or(Some(format!("it has {}", facts::rights(it))))),
         file.and_then(facts::mount),
         spared(launch, images),

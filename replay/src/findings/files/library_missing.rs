@@ -8,11 +8,13 @@ use super::{facts, scripts};
 use crate::failure::status;
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::stderr::{last_words, stderr};
-use crate::variables::elements;
+use crate::stderr::{is_silent, last_words, stderr};
+use crate::variables::{elements, setter};
 use crate::words::{some_of, text};
 
 const KIND: &str = "library-missing";
+/// What strace's default of 32 bytes leaves of the loader's words.
+const CUT_SHORT: &[u8] = b"error while loading shared libra";
 const DAMAGED: (&str, &str) =
     ("the file that the loader found is damaged, or no library", "copy or build it again");
 /// What the loader says of a file that it found, what that means, and what mends it.
@@ -43,16 +45,27 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 /// Programs try optional plug-ins and say so. A lack counts if the loader gave up, or nothing followed.
 pub fn fatal_lack(graph: &Graph, image: ImageId) -> Option<Missing<'_>> {
     let is_by_loader = status(graph, image) == Some(127) || is_relay(graph, image);
+    // The loader's words may have been seen only as the launcher passed them on.
+    let image = graph[image].launcher.filter(|_| is_by_loader && is_silent(graph, image)).unwrap_or(image);
     let lacks = |line| Missing::said_in(line).filter(|it| !matches!(it, Missing::Command(_)));
     match is_by_loader {
-        true => stderr(graph, image)
-            .filter(|(line, _)| !launchers::is_ignored_plug_in(line))
-            .find_map(|(line, _)| lacks(line)),
+        true => stderr(graph, image).filter(|(line, _)| !launchers::is_ignored_plug_in(line)).find_map(
+            |(line, _)| {
+                lacks(line).or_else(|| last_sought(graph, image).filter(|_| line.ends_with(CUT_SHORT)))
+            },
+        ),
         false => last_words(graph, image)
             .into_iter()
             .filter(|line| !launchers::is_ignored_plug_in(line))
             .find_map(lacks),
     }
+}
+
+fn last_sought(graph: &Graph, image: ImageId) -> Option<Missing<'_>> {
+    graph.events(image).rev().find_map(|event| match event {
+        Event::OpenFailed { path, .. } => Some(Missing::Library(file_name(path))),
+        _ => None,
+    })
 }
 
 fn finding(launch: &Launch<'_>, name: &[u8], images: &[ImageId]) -> Finding {
@@ -126,11 +139,10 @@ fn places(graph: &Graph, images: &[ImageId], name: &[u8]) -> Option<String> {
     };
     let own =
         facts::search(graph, images, name).map(|it| list(it.run_path.iter().map(|it| &it[..]).collect()));
-    let variable = graph[image]
-        .environment
-        .as_ref()?
-        .get("LD_LIBRARY_PATH")
-        .map_or("not set".into(), |it| list(elements(it)));
+    let variable = graph[image].environment.as_ref()?.get("LD_LIBRARY_PATH").map_or("not set".into(), |it| {
+        let by = setter(graph, image, b"LD_LIBRARY_PATH").map(|it| format!(" ({})", it.words(graph)));
+        list(elements(it).into_iter().filter(|it| !it.is_empty()).collect()) + &by.unwrap_or_default()
+    });
     let denied = graph.events(image).find_map(|event| match event {
         Event::OpenFailed { path, error } if file_name(path) == name && !error.is("ENOENT") => {
             Some(format!("; {} {}", text(path), facts::meaning(error)))

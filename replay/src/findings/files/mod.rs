@@ -1,6 +1,7 @@
 //! Rules about programs, files and what a node lacks.
 
 mod byte_order_mark;
+mod command_garbled;
 mod command_not_found;
 mod cross_memory;
 mod facts;
@@ -22,13 +23,17 @@ mod program_busy;
 mod python_module;
 mod ranks_differ;
 mod refusal;
+mod script_error;
 mod scripts;
+mod set_up_failed;
 mod set_up_skipped;
+mod setting_unused;
 mod symbol_missing;
 mod temporary_folder;
 mod two_mpi_libraries;
 mod unfound;
 mod victims;
+mod wants;
 mod working_folder;
 mod wrong_format;
 mod wrong_shell;
@@ -43,6 +48,7 @@ pub const RULES: &[Rule] = &[
     job_output::find,
     line_ends::find,
     byte_order_mark::find,
+    command_garbled::find,
     working_folder::find,
     interpreter_missing::find,
     noexec_mount::find,
@@ -52,6 +58,8 @@ pub const RULES: &[Rule] = &[
     wrong_shell::find,
     prefix_misplaced::find,
     set_up_skipped::find,
+    setting_unused::find,
+    set_up_failed::find,
     command_not_found::find,
     library_missing::find,
     symbol_missing::find,
@@ -66,4 +74,4 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// These fit many failures, and so wait until every other cause has been tried.
-pub const LAST_RULES: &[Rule] = &[file_missing::find, hook_failed::find];
+pub const LAST_RULES: &[Rule] = &[script_error::find, file_missing::find, hook_failed::find];

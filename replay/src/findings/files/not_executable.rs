@@ -6,6 +6,7 @@ use super::victims::{Account, failing_alike, spared};
 use crate::Certainty;
 use crate::findings::{Finding, Launch};
 use crate::graph::ImageId;
+use crate::variables::Origins;
 use crate::words::text;
 
 pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
@@ -55,5 +56,6 @@ fn finding(launch: &Launch<'_>, images: &[ImageId]) -> Option<Finding> {
     };
     let certainty =
         Certainty::observed_if(refusal.error.is_some() || file.is_some_and(|it| it.mode & 0o001 == 0));
-    Some(Finding { certainty, ..account.explains(launch, "not-executable", images) })
+    let origin = Origins::new(graph).of_launch(first);
+    Some(Finding { certainty, origin, ..account.explains(launch, "not-executable", images) })
 }

@@ -8,6 +8,40 @@ use crate::source::{Location, script_lines};
 use crate::stderr::has_any;
 use crate::variables::Origin;
 
+const MOST_CALLERS: usize = 4;
+const MOST_COMMANDS: usize = 256;
+
+/// A shell on an image's path, and its command that led to the image; none if it is the image.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub shell: ImageId,
+    pub command: Option<ImageId>,
+}
+
+impl Caller {
+    /// The latest first.
+    pub fn earlier_commands(self, graph: &Graph) -> impl Iterator<Item = ImageId> {
+        let all = &graph[self.shell].children;
+        let end = all.iter().position(|&it| Some(it) == self.command).unwrap_or(all.len());
+        all[..end].iter().rev().take(MOST_COMMANDS).copied()
+    }
+}
+
+/// The nearest first.
+pub fn callers(graph: &Graph, image: ImageId) -> impl Iterator<Item = Caller> {
+    let above = graph
+        .ancestry(image)
+        .filter_map(|it| Some(Caller { shell: graph[it].kernel_parent?, command: Some(it) }));
+    let all = [Caller { shell: image, command: None }].into_iter().chain(above);
+    all.filter(|it| graph[it.shell].program.shell().is_some()).take(MOST_CALLERS)
+}
+
+/// A line without its indentation and comment.
+pub fn code(line: &[u8]) -> &[u8] {
+    let line = line.trim_start();
+    if line.starts_with(b"#") { b"" } else { line.split_str(" #").next().unwrap_or(line).trim_end() }
+}
+
 pub fn origin(file: &[u8], line: u32, text: &[u8]) -> Origin {
     Origin::observed(Location::at(file, line, text.trim_end()))
 }

@@ -51,7 +51,7 @@ pub fn fatal(graph: &Graph, image: ImageId) -> Option<&[u8]> {
 }
 
 /// Whether it started a program after its last words.
-fn goes_on(graph: &Graph, shell: ImageId) -> bool {
+pub fn goes_on(graph: &Graph, shell: ImageId) -> bool {
     let when = |record: &recording::Record| (record.time, record.line);
     let said = graph.records(shell).rfind(|record| matches!(record.event, Event::Stderr { .. })).map(when);
     let last = graph[shell].children.iter().rfind(|&&child| !graph[child].is_utility());

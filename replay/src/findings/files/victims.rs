@@ -5,12 +5,14 @@ use std::hash::Hash;
 use launchers::Role;
 use rustc_hash::FxHashSet;
 
+use crate::Certainty;
 use crate::evidence::{aftermath, launch_path};
 use crate::failure::{has_failed, was_ended};
-use crate::findings::{Finding, Launch, Severity};
+use crate::findings::{Finding, Launch, Severity, explained};
 use crate::graph::{Graph, ImageId};
 use crate::group::grouped;
-use crate::stderr::stderr;
+use crate::stderr::{is_silent, stderr};
+use crate::variables::Origin;
 use crate::words::text;
 
 /// One rule tells no more causes apart.
@@ -32,6 +34,36 @@ pub fn alike<K: Hash + Eq + Clone>(signs: impl Iterator<Item = (K, ImageId)>) ->
         (same[0].0.clone(), images)
     };
     groups.map(group).collect()
+}
+
+/// For a slip in a script: an inferred finding at each line that `tell` blames for failures without a cause so far.
+pub fn first_accounts(
+    launch: &Launch<'_>,
+    earlier: &[Finding],
+    kind: &'static str,
+    tell: impl Fn(&[ImageId]) -> Option<(Origin, Account)>,
+) -> Vec<Finding> {
+    let (graph, explained) = (launch.graph, explained(earlier));
+    let open = launch.suspects().iter().copied().filter(|it| !explained.contains(it));
+    let mut findings: Vec<Finding> = Vec::new();
+    for mut images in grouped(open, |&it| graph[it].history).into_iter().take(MOST_CAUSES) {
+        // Only the first ranks are probed, and often only one says why.
+        images.sort_by_cached_key(|&it| (is_silent(graph, it), graph[it].rank.map(|rank| rank.number)));
+        let is_bystander =
+            was_ended(graph, images[0]) && is_silent(graph, images[0]) && graph[images[0]].rank.is_some();
+        if is_bystander || findings.iter().any(|it| it.images.contains(&images[0])) {
+            continue;
+        }
+        let Some((origin, account)) = tell(&images) else { continue };
+        match findings.iter_mut().find(|it| it.origin.location == origin.location) {
+            Some(same) => same.images.extend(images),
+            None => {
+                let finding = account.explains(launch, kind, &images);
+                findings.push(Finding { origin, certainty: Certainty::Inferred, ..finding });
+            }
+        }
+    }
+    findings
 }
 
 /// What a rule has to say.
@@ -86,7 +118,9 @@ fn later_failures(launch: &Launch<'_>, images: &[ImageId]) -> Vec<ImageId> {
             || graph[image].launcher.is_some_and(|it| launchers.contains(&it))
             || graph.leads_to(images[0], image)
             || graph.leads_to(image, images[0]);
-        is_near && !own.contains(&image) && (at >= first || was_ended(graph, image))
+        // The words of a rank that failed in the same way may have been missed.
+        let is_mute_twin = graph[image].history == graph[images[0]].history && is_silent(graph, image);
+        is_near && !own.contains(&image) && (at >= first || was_ended(graph, image) || is_mute_twin)
     };
     launch.failures.iter().enumerate().filter(follows).map(|(_, &image)| image).collect()
 }

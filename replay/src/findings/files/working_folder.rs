@@ -147,7 +147,7 @@ fn has_strayed(graph: &Graph, image: ImageId, wanted: &[u8]) -> bool {
         && (askers().next().is_none() || askers().any(names_it))
 }
 
-fn misses_a_file(graph: &Graph, image: ImageId) -> bool {
+pub fn misses_a_file(graph: &Graph, image: ImageId) -> bool {
     let is_relative = |path: &[u8]| !path.starts_with(b"/");
     super::unfound::fatal(graph, image).is_some_and(|path| path.contains(&b'/') && is_relative(path))
         || super::file_missing::lack(graph, image).is_some_and(|lack| {

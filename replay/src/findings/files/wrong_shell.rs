@@ -4,10 +4,11 @@ use bstr::ByteSlice;
 use recording::{Missing, Shell, ShellInput, file_name};
 
 use super::victims::{Account, alike};
-use super::{facts, scripts, unfound};
+use super::{facts, scripts, unfound, wants};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::stderr::{last_words, stderr};
+use crate::source::script_pieces;
+use crate::stderr::{has_word, last_words, stderr};
 use crate::words::text;
 
 const KIND: &str = "wrong-shell";
@@ -32,10 +33,10 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
         let (.., complaint) = sign(graph, first)?;
         let origin = scripts::line_of_complaint(graph, first, complaint, word);
         let is_fatal = suspects.contains(&first) && last_words(graph, first).last() == Some(&complaint);
-        let victims = suspects
-            .iter()
-            .copied()
-            .filter(|&it| graph.leads_to(first, it) && unfound::misses_something(graph, it));
+        let victims = suspects.iter().copied().filter(|&it| {
+            graph.leads_to(first, it)
+                && (unfound::misses_something(graph, it) || wants_own_variable(graph, first, it))
+        });
         let hit: Vec<ImageId> = images.iter().copied().chain(victims).collect();
         let is_cause = is_fatal || hit.len() > images.len();
         // Scripts for several shells try one's words, and then another's.
@@ -72,6 +73,12 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
     let signs =
         graph.images().filter_map(|image| sign(graph, image).map(|(meant, word, _)| ((meant, word), image)));
     alike(signs).into_iter().filter_map(finding).collect()
+}
+
+/// Whether the program lacked a variable that the script names.
+fn wants_own_variable(graph: &Graph, shell: ImageId, program: ImageId) -> bool {
+    let is_named = |name| script_pieces(graph, shell).any(|(.., text)| has_word(text, name));
+    wants::of(graph, program).iter().any(|want| is_named(want.variable))
 }
 
 fn sign(graph: &Graph, image: ImageId) -> Option<Sign<'_>> {

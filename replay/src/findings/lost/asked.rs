@@ -19,6 +19,10 @@ const OPTIONAL: &[&str] = &[
     "NCCL_*", "PYTHON*", "PERL*", "RUST_*", "*_proxy", "*_PROXY",
 ];
 
+pub fn is_optional(name: &[u8]) -> bool {
+    launchers::matches(NEVER_NEEDED, name) || launchers::matches(OPTIONAL, name) || launchers::is_owned(name)
+}
+
 pub(super) fn sign<'a>(victim: &'a Victim<'a>) -> Judge<'a> {
     let graph = victim.graph;
     // By name: who asked, and whether that was its last question.
@@ -36,7 +40,7 @@ pub(super) fn sign<'a>(victim: &'a Victim<'a>) -> Judge<'a> {
     }
     Box::new(move |loss, _| {
         let name = loss.difference.name;
-        let is_optional = launchers::matches(OPTIONAL, name) || launchers::is_owned(name);
+        let is_optional = is_optional(name);
         let &(asker, _) = asked.get(name).filter(|&&(_, is_last)| is_last || !is_optional)?;
         let got = if loss.is_absent { "nothing" } else { "another value" };
         let evidence = format!("{} asked for {} and got {got}", graph.title(asker), text(name));

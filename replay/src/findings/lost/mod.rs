@@ -14,6 +14,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use self::asked::is_optional;
 pub(super) use self::report::report;
 use super::{Finding, Launch, MOST_GROUPS, Severity};
 use crate::failure::was_ended;
@@ -133,6 +134,6 @@ fn in_start_up_file(loss: &Loss<'_>, origin: &Origin) -> Option<Need> {
 }
 
 /// The words of a text that could be variables' names.
-fn names_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn names_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
 }
