@@ -164,6 +164,7 @@ impl Worker {
             let now = Instant::now();
             let due: Vec<Pid> =
                 self.threads.iter().filter(|(_, it)| it.due() <= now).map(|(&tid, _)| tid).collect();
+            self.others.begin_round();
             due.into_iter().for_each(|tid| self.sample(tid));
             if let Some(progress) = &mut self.progress {
                 progress.report(

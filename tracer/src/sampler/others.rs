@@ -17,6 +17,8 @@ const MOST_PEERS: usize = 16;
 #[derive(Default)]
 pub struct Others {
     holders: FxHashMap<Bytes, Vec<(Pid, i32)>>,
+    /// By the pipe, and whether its writers were asked for. Thousands may wait on the same one.
+    ends: FxHashMap<(Bytes, bool), Vec<Pid>>,
     searched: Option<Instant>,
     mounts: Mounts,
 }
@@ -55,11 +57,17 @@ impl Others {
         }
     }
 
+    /// One round of samples shares a search, however long it takes.
+    pub fn begin_round(&mut self) {
+        self.searched.take_if(|searched| searched.elapsed() > SEARCH_LIFETIME);
+    }
+
     fn search(&mut self, pids: impl Iterator<Item = Pid>) {
-        if self.searched.is_some_and(|searched| searched.elapsed() < SEARCH_LIFETIME) {
+        if self.searched.is_some() {
             return;
         }
         self.holders.clear();
+        self.ends.clear();
         for pid in pids {
             for descriptor in descriptors::all(pid).unwrap_or_default() {
                 self.holders.entry(descriptor.target).or_default().push((pid, descriptor.fd));
@@ -68,7 +76,7 @@ impl Others {
         self.searched = Some(Instant::now());
     }
 
-    fn peers(&self, channel: &Channel, look: &Look) -> Vec<Pid> {
+    fn peers(&mut self, channel: &Channel, look: &Look) -> Vec<Pid> {
         if channel.socket.is_some() {
             let facts = look.copies.descriptors.then(|| sockets::from_copy(look.pid, channel.fd)).flatten();
             // Both ends of a socket pair name the process that made it.
@@ -78,15 +86,16 @@ impl Others {
                 .into_iter()
                 .collect();
         }
+        let wants_writers = channel.direction == Direction::In;
         // A descriptor's link has the permissions with which it was opened.
-        let access = if channel.direction == Direction::In { libc::S_IWUSR } else { libc::S_IRUSR };
+        let access = if wants_writers { libc::S_IWUSR } else { libc::S_IRUSR };
         let is_other_end = |(pid, fd): &&(Pid, i32)| {
             std::fs::symlink_metadata(format!("/proc/{pid}/fd/{fd}"))
                 .is_ok_and(|link| link.mode() & access != 0)
         };
         let holders = self.holders.get(&channel.target).filter(|_| is_pipe(channel)).into_iter().flatten();
-        let mut peers: Vec<Pid> =
-            holders.filter(is_other_end).map(|(pid, _)| *pid).take(MOST_PEERS).collect();
+        let find = || holders.filter(is_other_end).map(|(pid, _)| *pid).take(MOST_PEERS).collect();
+        let mut peers = self.ends.entry((channel.target.clone(), wants_writers)).or_insert_with(find).clone();
         peers.dedup();
         peers
     }
