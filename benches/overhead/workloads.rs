@@ -30,7 +30,7 @@ const fn workload(name: &'static str, command: &'static str, least_execs: usize,
 /// Spaces part the words of a command; Python takes a tab for one.
 const IMPORTS: &str = "python3 -c import\tjson,re,argparse,logging,subprocess,socket,ssl,decimal,asyncio,unittest,sqlite3,email.message";
 
-pub const WORKLOADS: [Workload; 11] = [
+pub const WORKLOADS: [Workload; 12] = [
     workload("true", "true", 1, 0),
     workload("hydra", "mpiexec.mpich -n 8 ./hello.mpich", 10, 8),
     workload("openmpi", "mpirun.openmpi --allow-run-as-root --oversubscribe -n 4 ./hello.openmpi", 5, 4),
@@ -40,13 +40,14 @@ pub const WORKLOADS: [Workload; 11] = [
     workload("login", "bash -l login.sh", 6, 0),
     workload("python", IMPORTS, 1, 0),
     workload("fan-out", "./fan_out 512", 513, 0),
+    workload("idle", "./idle 50", 1, 0),
     Workload { kind: Kind::Flood, ..workload("busy", "mpiexec.mpich -n 1 ./busy 2000000", 3, 1) },
     Workload { kind: Kind::LateFlood, ..workload("late", "mpiexec.mpich -n 1 ./busy 2000000 11", 3, 1) },
 ];
 
 pub fn prepare() -> Scratch {
     let scratch = Scratch::new();
-    for source in ["timer.c", "floor.c", "workloads/fan_out.c", "workloads/busy.c"] {
+    for source in ["timer.c", "floor.c", "workloads/fan_out.c", "workloads/busy.c", "workloads/idle.c"] {
         scratch.compile(&format!("../benches/{source}"), &["-O2"]);
     }
     for mpi in ["mpich", "openmpi"] {

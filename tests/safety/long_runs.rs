@@ -5,8 +5,8 @@ use std::io::Write;
 
 use recording::{EndReason, Event, GapKind};
 
-use crate::support::tracing::{RECORDING, Recorded, WAYS, is_traced, start_quirk};
-use crate::support::{Launch, Scratch, User, list, unpacked, wait_until};
+use crate::support::tracing::{RECORDING, Recorded, WAYS, is_traced, recorder_of, start_quirk};
+use crate::support::{Launch, Scratch, User, assert_mentions, list, unpacked, wait_until};
 use crate::{await_beats, scratch_with};
 
 #[test]
@@ -133,4 +133,25 @@ fn a_program_is_left_alone_once_its_window_has_closed() {
     wait_until("the window closes", has_closed);
     drop(trace.stdin());
     trace.wait().expect_success();
+}
+
+#[test]
+fn the_tracepoint_is_given_up_while_a_job_only_computes_and_nothing_is_missed() {
+    let scratch = Scratch::new();
+    let script = "sleep 600 & echo ready $$; read; echo resting >&2; ./missing; ls absent; kill $!";
+    let (mut job, shell) = start_quirk(WAYS[0].trace(&scratch).args(["--", "bash", "-c", script]));
+    let perf_events = || {
+        let links = fs::read_dir(format!("/proc/{}/fd", recorder_of(shell))).unwrap().flatten();
+        links
+            .flat_map(|it| fs::read_link(it.path()))
+            .filter(|it| it.ends_with("anon_inode:[perf_event]"))
+            .count()
+    };
+    wait_until("only an idle breakpoint and the shell's two are left", || perf_events() == 3);
+    drop(job.stdin());
+    job.wait().expect_success();
+    let recorded = Recorded::open(scratch.join(RECORDING));
+    assert_mentions(&recorded.stderr(), &["resting", "./missing", "cannot access 'absent'"]);
+    assert_eq!(recorded.stderr().matches("resting").count(), 1);
+    assert_eq!(recorded.execs().filter(|exec| exec.error.is_some()).count(), 1);
 }

@@ -4,7 +4,8 @@ use nix::unistd::geteuid;
 use serde::Serialize;
 
 use crate::features::{Features, Trigger};
-use crate::refusal::{Policy, Refusal, setting};
+use crate::inspect::host;
+use crate::refusal::{Policy, Refusal};
 use crate::sys::process;
 use crate::sys::ptrace::{self, Request};
 
@@ -124,7 +125,7 @@ fn set_id(policy: Policy) -> Check {
 
 fn tracepoint(features: &Features) -> Check {
     let (name, missed) = ("tracepoints", "speed, and a few socket calls of programs that make many kinds");
-    match features.tracepoint {
+    match &features.tracepoint {
         Some(_) => Check::passed(name, "the kernel picks out the calls that matter"),
         None if !geteuid().is_root() => {
             Check::failed(name, "only root may use them", missed, "run trace with sudo")
@@ -142,7 +143,7 @@ fn breakpoints(features: &Features) -> Check {
     let name = "hardware breakpoints";
     let missed =
         "the variables that programs ask for, bash's exact lines (they are inferred instead), and speed";
-    match setting("/proc/sys/kernel/perf_event_paranoid") {
+    match host::setting::<i32>("kernel/perf_event_paranoid") {
         _ if features.breakpoints => Check::passed(name, "getenv calls and bash's lines are observed"),
         Some(level @ 3..) if !geteuid().is_root() => Check::failed(
             name,

@@ -49,12 +49,17 @@ impl Errands {
     }
 }
 
-fn start_runner() -> Option<Sender<Errand>> {
-    let (sender, errands) = mpsc::channel::<Errand>();
+/// Leaves slow work to a thread of its own, and tells whether one could be started.
+pub fn leave(work: impl FnOnce() + Send + 'static) -> bool {
     let run = move || {
         // Signals are for the ptrace thread, whose wait they must end.
         let _ = nix::sys::signal::SigSet::all().thread_block();
-        errands.into_iter().for_each(|errand| errand());
+        work();
     };
-    std::thread::Builder::new().spawn(run).ok().map(|_| sender)
+    std::thread::Builder::new().name("errand".into()).spawn(run).is_ok()
+}
+
+fn start_runner() -> Option<Sender<Errand>> {
+    let (sender, errands) = mpsc::channel::<Errand>();
+    leave(move || errands.into_iter().for_each(|errand| errand())).then_some(sender)
 }

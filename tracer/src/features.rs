@@ -1,23 +1,20 @@
 //! Finds out by experiment what this kernel lets us do. Version numbers mislead on vendor kernels.
 
-use std::ffi::CString;
-use std::{fmt, fs};
+use std::fmt;
 
 use nix::errno::Errno;
-use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, unshare};
 use nix::sys::resource::{Resource, getrlimit};
-use nix::unistd::{getpid, getppid};
+use nix::unistd::getpid;
 
 use crate::arch;
 use crate::inspect::memory::Memory;
 use crate::inspect::status::Status;
 use crate::sys::perf::{PerfEvent, Source};
 use crate::sys::{process, ptrace};
+use crate::watch::tracepoint::Tracepoint;
 
 /// Names optional features to do without, separated by commas, or `all`.
 const WITHOUT_VARIABLE: &str = "TRACE_WITHOUT";
-const TRACEFS: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/tracing"];
 /// Descriptors that bells must leave for reading `/proc` and writing the recording.
 const SPARE_DESCRIPTORS: u64 = 24;
 
@@ -56,9 +53,9 @@ impl fmt::Display for Trigger {
 
 pub struct Features {
     pub trigger: Trigger,
-    /// The id of `raw_syscalls:sys_exit`.
-    pub tracepoint: Option<u64>,
+    pub tracepoint: Option<Tracepoint>,
     pub breakpoints: bool,
+    pub moves_breakpoints: bool,
     /// With CAP_SYS_PTRACE, set-id programs keep their privilege while we trace them.
     pub is_privileged: bool,
     pub copies_descriptors: bool,
@@ -75,7 +72,7 @@ impl Features {
         let may_use = |feature| !without.split(',').any(|name| name == feature || name == "all");
         let best = best.max(Trigger::BEST);
         let tracepoint =
-            (best == Trigger::Tracepoint && may_use("tracepoint")).then(try_tracepoint).flatten();
+            (best == Trigger::Tracepoint && may_use("tracepoint")).then(Tracepoint::try_out).flatten();
         let breakpoint = (best != Trigger::Step && may_use("breakpoint")).then(try_breakpoint).flatten();
         let us = getpid().as_raw();
         let marker = [1u8];
@@ -86,8 +83,9 @@ impl Features {
                 (None, Some(_)) => Trigger::Breakpoint,
                 (None, None) => Trigger::Step,
             },
-            tracepoint: tracepoint.as_ref().map(|(id, _)| *id),
+            tracepoint,
             breakpoints: breakpoint.is_some(),
+            moves_breakpoints: may_use("modify_attributes"),
             is_privileged: Status::of(us).is_some_and(|status| status.may_trace_anyone()),
             copies_descriptors: may_use("pidfd")
                 && process::copy_descriptor(us, -1).err() == Some(Errno::EBADF)
@@ -98,40 +96,10 @@ impl Features {
             reads_signal_masks: may_use("getsigmask"),
             most_bells: descriptors.saturating_sub(SPARE_DESCRIPTORS) as usize,
         };
-        // The kernel takes up to 75 ms over closing the last event of a kind. These stay open until
-        // the process exits, which nobody waits for.
-        std::mem::forget((tracepoint, breakpoint));
+        // Closing the last one is slow, as for the tracepoint, but an open one costs nothing.
+        std::mem::forget(breakpoint);
         features
     }
-}
-
-fn try_tracepoint() -> Option<(u64, PerfEvent)> {
-    let id = tracepoint_id().or_else(tracepoint_id_from_private_mount)?;
-    let filter = CString::new(format!("id=={}", libc::SYS_getppid)).ok()?;
-    let event = PerfEvent::open(0, &Source::Tracepoint { id, filter: filter.into() }).ok()?;
-    let before = event.count();
-    getppid();
-    (event.count() == before + 1).then_some((id, event))
-}
-
-fn tracepoint_id() -> Option<u64> {
-    let read = |root| fs::read_to_string(format!("{root}/events/raw_syscalls/sys_exit/id")).ok();
-    TRACEFS.into_iter().find_map(read)?.trim().parse().ok()
-}
-
-/// Mounts tracefs in a namespace that only one short-lived thread ever sees.
-fn tracepoint_id_from_private_mount() -> Option<u64> {
-    let (sender, receiver) = std::sync::mpsc::channel();
-    let mount_and_read = move || {
-        const NONE: Option<&str> = None;
-        unshare(CloneFlags::CLONE_NEWNS).ok()?;
-        mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).ok()?;
-        mount(Some("tracefs"), TRACEFS[0], Some("tracefs"), MsFlags::empty(), NONE).ok()?;
-        sender.send(tracepoint_id()?).ok()
-    };
-    // Not joined: taking the namespace down again is slow.
-    nix::unistd::geteuid().is_root().then(|| std::thread::Builder::new().spawn(mount_and_read))?.ok()?;
-    receiver.recv().ok()
 }
 
 /// Some hypervisors accept a breakpoint and never report a hit.

@@ -22,18 +22,13 @@ mod tracee;
 mod watch;
 
 pub use self::features::Trigger;
+pub use self::inspect::processes::name_of as process_name;
 pub use self::notice::{Notice, Written};
 pub use self::output::{Destination, DestinationError, Scope, expand_name};
 pub use self::session::{Command, CommandError, Options, Outcome, Output, StartError, Subject, record};
-
 pub use self::tracee::Rewriter;
 
 /// The id of a user given by name or number.
 pub fn user_id(user: &str) -> Option<u32> {
     nix::unistd::User::from_name(user).ok().flatten().map(|user| user.uid.as_raw()).or(user.parse().ok())
-}
-
-/// The name of a running process, fit to print.
-pub fn process_name(pid: recording::Pid) -> String {
-    refusal::name_of(pid)
 }

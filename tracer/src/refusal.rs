@@ -4,11 +4,13 @@ use std::os::unix::fs::MetadataExt;
 use std::{fmt, fs};
 
 use nix::errno::Errno;
-use nix::unistd::{Uid, User, getgid, getuid};
+use nix::unistd::{getgid, getuid};
 use recording::Pid;
 
-use crate::inspect::proc_file;
+use crate::inspect::host;
+use crate::inspect::processes::name_of;
 use crate::inspect::status::Status;
+use crate::rerun::Account;
 
 #[derive(Debug, PartialEq)]
 pub struct Refusal {
@@ -48,21 +50,12 @@ struct Target {
     is_not_dumpable: bool,
 }
 
-pub fn setting(path: &str) -> Option<i32> {
-    fs::read_to_string(path).ok()?.split_whitespace().next()?.parse().ok()
-}
-
-/// A process's name, fit to print.
-pub fn name_of(pid: Pid) -> String {
-    let name = proc_file(pid, "comm").unwrap_or(b"process".into());
-    String::from_utf8_lossy(&name).trim_end().escape_debug().to_string()
-}
-
 impl Policy {
     pub fn here() -> Self {
         Self {
-            ptrace_scope: setting("/proc/sys/kernel/yama/ptrace_scope").map(i32::unsigned_abs),
-            selinux_denies: setting("/sys/fs/selinux/booleans/deny_ptrace") == Some(1),
+            ptrace_scope: host::setting("kernel/yama/ptrace_scope"),
+            selinux_denies: fs::read("/sys/fs/selinux/booleans/deny_ptrace")
+                .is_ok_and(|it| it.starts_with(b"1")),
             is_privileged: Status::of(std::process::id() as Pid).is_some_and(|us| us.may_trace_anyone()),
         }
     }
@@ -75,16 +68,13 @@ impl Target {
         };
         let ids = |field| status.numbers::<u32>(field).into_iter().take(3);
         let other_uid = ids("Uid").find(|&uid| uid != getuid().as_raw());
-        let user_name = |uid| {
-            User::from_uid(Uid::from_raw(uid)).ok().flatten().map_or(format!("uid {uid}"), |it| it.name)
-        };
         let other_group = ids("Gid").find(|&gid| gid != getgid().as_raw()).map(|gid| format!("group {gid}"));
         let owner = fs::metadata(format!("/proc/{pid}/mem")).map(|file| file.uid());
         Self {
             is_gone: false,
             is_kernel_thread: status.field("VmSize").is_none(),
             tracer: status.pid("TracerPid").filter(|&tracer| tracer != 0),
-            other_user: other_uid.map(user_name).or(other_group),
+            other_user: other_uid.map(Account::name_of).or(other_group),
             is_not_dumpable: owner.is_ok_and(|owner| owner != getuid().as_raw()),
         }
     }

@@ -7,11 +7,12 @@ use std::rc::Rc;
 use nix::errno::Errno;
 use nix::unistd::{getpid, getppid, gettid};
 use recording::{Action, Activity, Awaited, Bytes, Event, Exit, Gap, GapKind, Pid, Program, Shell};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{Engine, Mode};
 use crate::arch::Abi;
 use crate::features::Trigger;
+use crate::inspect::processes::{Family, is_trace};
 use crate::inspect::status::Status;
 use crate::inspect::{host, proc_link};
 use crate::refusal::Refusal;
@@ -46,7 +47,7 @@ impl Engine {
     /// Attaches to each of `pids` that it can, and tells why not for the rest.
     pub fn attach_to_processes(&mut self, pids: &[Pid]) -> Vec<Result<Pid, Refusal>> {
         self.describe_host();
-        let mut family = Family::scan();
+        let family = Family::scan();
         let mut pids: Vec<Pid> =
             pids.iter().map(|&tid| Status::of(tid).and_then(|it| it.pid("Tgid")).unwrap_or(tid)).collect();
         // Ancestors first, so that a named child hangs under its named parent.
@@ -59,7 +60,7 @@ impl Engine {
             outcomes.push(outcome.map(|()| pid).map_err(|error| Refusal::of(pid, error)));
             if outcome.is_ok() && !is_known {
                 self.note_daemon(pid);
-                self.seize_descendants(pid, &mut family);
+                self.seize_descendants(pid);
             }
         }
         self.interrupt_waiting();
@@ -101,14 +102,14 @@ impl Engine {
     }
 
     /// Children that were forked before their parent was seized show only in a later scan.
-    fn seize_descendants(&mut self, root: Pid, family: &mut Family) {
+    fn seize_descendants(&mut self, root: Pid) {
         let mut tried = FxHashSet::from_iter([getpid().as_raw(), getppid().as_raw()]);
         loop {
             let tried_before = tried.len();
-            *family = Family::scan();
+            let family = Family::scan();
             let mut parents = VecDeque::from([root]);
             while let Some(parent) = parents.pop_front() {
-                for &child in family.children.get(&parent).into_iter().flatten() {
+                for &child in family.children(parent) {
                     if !self.processes.contains_key(&child) && !is_ours(child) && tried.insert(child) {
                         self.seize_child(child, parent);
                     }
@@ -158,7 +159,7 @@ impl Engine {
 
     /// Seizes every thread, until a pass over them finds no new one.
     fn seize_process(&mut self, pid: Pid, parent: Option<Pid>) -> nix::Result<()> {
-        if [getpid(), getppid()].iter().any(|us| us.as_raw() == pid) {
+        if is_trace(pid) {
             return Err(Errno::EDEADLK);
         }
         let (mut threads, mut tried, mut refusal) = (Vec::new(), FxHashSet::default(), Errno::ESRCH);
@@ -209,7 +210,6 @@ impl Engine {
         let state = tracee.describe_from_proc(abi, true);
         let image = tracee.process.image.clone();
         // What a user names is a daemon to watch for life, unless it is a rank at work.
-
         tracee.process.is_resident |= is_named && image.rank.is_none() && image.environment.is_some();
         tracee.process.talks =
             image.payloads.protocol().is_some_and(|it| it.uses_sockets()) && tracee.process.is_resident;
@@ -259,26 +259,4 @@ fn abi_of(tid: Pid) -> Option<Abi> {
     let mut identity = [0; 5];
     std::fs::File::open(format!("/proc/{tid}/exe")).ok()?.read_exact(&mut identity).ok()?;
     Some(if identity == *b"\x7fELF\x01" { Abi::Compat } else { Abi::Native })
-}
-
-/// Who is whose child, at one moment.
-struct Family {
-    parents: FxHashMap<Pid, Pid>,
-    children: FxHashMap<Pid, Vec<Pid>>,
-}
-
-impl Family {
-    fn scan() -> Self {
-        let processes = procfs::process::all_processes().into_iter().flatten().flatten();
-        let mut family = Self { parents: FxHashMap::default(), children: FxHashMap::default() };
-        for stat in processes.filter_map(|process| process.stat().ok()) {
-            family.parents.insert(stat.pid, stat.ppid);
-            family.children.entry(stat.ppid).or_default().push(stat.pid);
-        }
-        family
-    }
-
-    fn depth(&self, pid: Pid) -> usize {
-        std::iter::successors(Some(&pid), |pid| self.parents.get(pid)).take(self.parents.len()).count()
-    }
 }

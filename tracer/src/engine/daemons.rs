@@ -5,28 +5,15 @@ use std::time::{Duration, Instant};
 use recording::{Action, Gap, GapKind, Pid};
 
 use super::Engine;
+use crate::inspect::processes::{name_of, named};
+use crate::inspect::status::Status;
 use crate::notice::Notice;
 
-/// The kernel keeps this much of a program's name.
-const NAME_LENGTH: usize = 15;
 const SEARCH_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Daemon {
     pid: Pid,
     name: String,
-}
-
-/// The processes of this name, but for those whose parent has it too.
-pub fn named(name: &str) -> Vec<Pid> {
-    let name = &name.as_bytes()[..name.len().min(NAME_LENGTH)];
-    let stats =
-        procfs::process::all_processes().into_iter().flatten().flatten().filter_map(|it| it.stat().ok());
-    let namesakes: Vec<_> = stats.filter(|stat| stat.comm.as_bytes() == name && stat.state != 'Z').collect();
-    namesakes
-        .iter()
-        .filter(|it| namesakes.iter().all(|other| other.pid != it.ppid))
-        .map(|it| it.pid)
-        .collect()
 }
 
 impl Engine {
@@ -38,7 +25,7 @@ impl Engine {
     pub(super) fn note_daemon(&mut self, pid: Pid) {
         let Some(process) = self.processes.get(&pid) else { return };
         if process.listens || self.followed_name.is_some() || is_orphan(pid) {
-            self.daemons.push(Daemon { pid, name: crate::refusal::name_of(pid) });
+            self.daemons.push(Daemon { pid, name: name_of(pid) });
         }
     }
 
@@ -79,12 +66,11 @@ impl Engine {
             self.note_daemon(pid);
         }
         for pid in attached.into_iter().flatten() {
-            self.notifier
-                .send(&Notice::Note(format!("attached again, to {} {pid}", crate::refusal::name_of(pid))));
+            self.notifier.send(&Notice::Note(format!("attached again, to {} {pid}", name_of(pid))));
         }
     }
 }
 
 fn is_orphan(pid: Pid) -> bool {
-    crate::inspect::status::Status::of(pid).and_then(|status| status.pid("PPid")) == Some(1)
+    Status::of(pid).and_then(|status| status.pid("PPid")) == Some(1)
 }

@@ -49,7 +49,9 @@ impl Engine {
 
     fn add_newborn(&mut self, tid: Pid, pid: Pid) {
         self.add_thread(tid, pid);
-        self.tracee(tid).into_iter().for_each(|tracee| tracee.begin_sampling(false));
+        if let Some(tracee) = self.tracee(tid) {
+            tracee.begin_sampling(false);
+        }
     }
 
     fn add_process(&mut self, pid: Pid, creator: Option<Pid>, creating_thread: Pid) {
@@ -73,7 +75,9 @@ impl Engine {
         );
         self.processes.insert(pid, process);
         self.add_newborn(pid, pid);
-        self.tracee(pid).into_iter().for_each(|mut tracee| tracee.open_window());
+        if let Some(mut tracee) = self.tracee(pid) {
+            tracee.open_window();
+        }
     }
 
     /// A child may report before its creator does. It waits for that, so that it is known whose it is.

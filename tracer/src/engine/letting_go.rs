@@ -22,7 +22,9 @@ impl Engine {
         let Some(process) = self.processes.get_mut(&pid) else { return };
         process.is_leaving = true;
         for tid in process.threads.clone() {
-            self.tasks.get_mut(&tid).into_iter().for_each(|task| task.bells.clear());
+            if let Some(task) = self.tasks.get_mut(&tid) {
+                task.bells.clear();
+            }
             match stopped {
                 Some((stopped, signal)) if stopped == tid => self.detach(tid, signal),
                 _ => _ = ptrace::request(Request::Interrupt, tid, 0),

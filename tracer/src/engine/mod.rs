@@ -4,6 +4,7 @@ mod attach;
 mod daemons;
 mod family;
 mod letting_go;
+mod rest;
 mod snapshot;
 mod timers;
 
@@ -15,8 +16,7 @@ use recording::{EndReason, Pid};
 use rustc_hash::FxHashMap;
 
 use self::daemons::Daemon;
-pub use self::daemons::named as daemons_named;
-pub use self::snapshot::of_job as processes_of_job;
+use self::rest::Rest;
 use self::timers::{TICK, Timers};
 use crate::arch::Registers;
 use crate::features::Features;
@@ -56,6 +56,7 @@ pub struct Engine {
     /// Running threads that are to be stepped, and so must be interrupted.
     to_interrupt: Vec<Pid>,
     to_patrol: Vec<Pid>,
+    rest: Rest,
     /// The command that we started, whose exit ends the recording.
     command: Option<Pid>,
     daemons: Vec<Daemon>,
@@ -109,6 +110,7 @@ impl Engine {
             handovers: Vec::new(),
             to_interrupt: Vec::new(),
             to_patrol: Vec::new(),
+            rest: Rest::after(0),
             command: None,
             daemons: Vec::new(),
             followed_name: None,
@@ -165,7 +167,9 @@ impl Engine {
         let peeks = self.shared.features.peeks_at_stops;
         let report = if peeks { ptrace::peek(block) } else { ptrace::collect(-1, block) }?;
         if let Some((tid, Status::Ended(exit))) = report {
-            self.tracee(tid).into_iter().for_each(|mut tracee| tracee.before_collection(exit));
+            if let Some(mut tracee) = self.tracee(tid) {
+                tracee.before_collection(exit);
+            }
         }
         if !peeks {
             return Ok(report);
@@ -239,7 +243,9 @@ impl Engine {
             Status::Exec => tracee.on_exec(),
             Status::GroupStop => Next::Listen,
             _ => {
-                Registers::of(tid).into_iter().for_each(|registers| tracee.hide_interruption(registers));
+                if let Some(registers) = Registers::of(tid) {
+                    tracee.hide_interruption(registers);
+                }
                 RESUME
             }
         };
@@ -257,7 +263,11 @@ impl Engine {
             Next::Listen if is_leaving => return self.detach(tid, 0),
             Next::Listen => (Request::Listen, 0),
             Next::Resume(signal) => {
-                let Some(tracee) = self.tracee(tid) else { return };
+                let Some(mut tracee) = self.tracee(tid) else { return };
+                // It has kept the tracepoint until steps could take over.
+                if tracee.wants_steps() && tracee.task.bells.uses_tracepoint() {
+                    tracee.replan();
+                }
                 tracee.task.stops_at_calls = tracee.wants_steps();
                 tracee.task.is_in_call &= tracee.task.stops_at_calls;
                 (if tracee.task.stops_at_calls { Request::Step } else { Request::Continue }, signal)
@@ -304,9 +314,12 @@ impl Engine {
         self.ring_alarms(now);
         self.patrol();
         for pid in self.shared.sampler.restless() {
-            self.tracee(pid).into_iter().for_each(|mut tracee| tracee.watch_polling());
+            if let Some(mut tracee) = self.tracee(pid) {
+                tracee.watch_polling();
+            }
             self.replan_if_needed(pid, None);
         }
+        self.rest_if_quiet(now);
         self.interrupt_waiting();
         self.adopt_strangers();
         self.finish_handovers();

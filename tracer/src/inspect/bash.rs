@@ -4,6 +4,7 @@
 //! the very line. The layouts below are those of bash 4 and 5; each shell is checked against
 //! the environment that it was given before they are trusted.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use recording::{Bytes, Environment, Event, Frame, ShellPosition};
@@ -35,7 +36,8 @@ const STACK_ARRAYS: [&[u8]; 3] = [b"BASH_SOURCE", b"BASH_LINENO", b"FUNCNAME"];
 const MOST_STEPS: usize = 1 << 20;
 const DEEPEST_STACK: usize = 64;
 const WALK_CHUNK: usize = 32 << 10;
-const POSITION_CHUNK: usize = 4 << 10;
+const POSITION_CHUNK: usize = 512;
+const MOST_POSITION_CHUNKS: usize = 28;
 
 type Exports = FxHashMap<Bytes, Bytes>;
 
@@ -53,6 +55,8 @@ pub struct Bash {
     stack_arrays: [u64; 3],
     exports: Rc<Exports>,
     files: Rc<Files>,
+    /// Where its position was last read from, here or in a fork. Most of the next is there too.
+    position_chunks: Rc<Cell<Vec<u64>>>,
     /// Where a `declare` has raised the flag, ahead of the change that it is about to make.
     declaring: Option<ShellPosition>,
 }
@@ -79,6 +83,7 @@ impl Bash {
             stack_arrays: [0; 3],
             exports: Rc::default(),
             files: Rc::default(),
+            position_chunks: Rc::default(),
             declaring: None,
         };
         let exports = bash.walk(&mut memory.cached(WALK_CHUNK))?;
@@ -134,14 +139,21 @@ impl Bash {
         memory.words(self.change_flag, 4) != Some([0])
     }
 
-    /// Where a fork was made and the first word of its command, in case it only execs that.
-    pub fn command_at_fork(&mut self, memory: Memory) -> Option<(ShellPosition, Option<Bytes>)> {
+    /// Where it is, and the first word of the command there.
+    pub fn command(&mut self, memory: Memory) -> Option<(ShellPosition, Option<Bytes>)> {
         let mut memory = memory.cached(POSITION_CHUNK);
-        Some((self.position_in(&mut memory)?, string_at(&mut memory, self.command_name)))
+        let usual = self.position_chunks.take();
+        // Too many are mostly left from positions that are past.
+        if usual.len() <= MOST_POSITION_CHUNKS {
+            memory.fetch_ahead(&usual);
+        }
+        let command = (self.position_in(&mut memory)?, string_at(&mut memory, self.command_name));
+        self.position_chunks.set(memory.fetched().collect());
+        Some(command)
     }
 
     pub fn position(&mut self, memory: Memory) -> Option<ShellPosition> {
-        self.position_in(&mut memory.cached(POSITION_CHUNK))
+        self.command(memory).map(|(position, _)| position)
     }
 
     /// Bash is reading this file, to run it next. Its main script it has entered already.

@@ -1,7 +1,8 @@
-//! The name and addresses of a host, as we see it or as a process in other namespaces does.
+//! The name, addresses and settings of a host, as we see it or as a process in other namespaces does.
 
 use std::fs::File;
 use std::net::IpAddr;
+use std::str::FromStr;
 
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
@@ -14,6 +15,11 @@ const MOST_BARE_INTERFACES: usize = 64;
 
 pub fn name() -> Option<String> {
     nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into_owned())
+}
+
+/// A value under `/proc/sys`.
+pub fn setting<T: FromStr>(name: &str) -> Option<T> {
+    std::fs::read_to_string(format!("/proc/sys/{name}")).ok()?.trim().parse().ok()
 }
 
 pub fn ours() -> Event {

@@ -1,17 +1,20 @@
 //! Reads a tracee's memory. Any address may be bad, and any read may come up short.
 
 use std::fs::File;
-use std::io::IoSliceMut;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::sys::uio::RemoteIoVec;
 use recording::{Bytes, Pid};
 use rustc_hash::FxHashMap;
+
+use crate::sys::process::copy_memory;
 
 pub const PAGE: usize = 4096;
 /// The kernel's limits on one string, and on all the strings of an exec.
 const LONGEST_STRING: usize = 128 << 10;
 const LONGEST_LIST: usize = 6 << 20;
+const USUAL_CHUNKS: usize = 28;
 
 #[derive(Clone, Copy)]
 pub struct Memory {
@@ -26,22 +29,20 @@ impl Memory {
 
     /// Up to `length` bytes: fewer where the mapping ends, and none if it may not be read.
     pub fn bytes(self, address: u64, length: usize) -> Vec<u8> {
-        let mut buffer = vec![0; length];
-        let read = if self.copies_directly {
-            let remote = RemoteIoVec { base: address as usize, len: length };
-            process_vm_readv(
-                nix::unistd::Pid::from_raw(self.tid),
-                &mut [IoSliceMut::new(&mut buffer)],
-                &[remote],
-            )
-            .ok()
-        } else {
-            File::open(format!("/proc/{}/mem", self.tid))
-                .and_then(|file| file.read_at(&mut buffer, address))
-                .ok()
-        };
-        buffer.truncate(read.unwrap_or(0));
-        buffer
+        let mut bytes = Vec::new();
+        self.append(address, length, &mut bytes);
+        bytes
+    }
+
+    fn append(self, address: u64, length: usize, bytes: &mut Vec<u8>) {
+        if self.copies_directly {
+            return copy_memory(self.tid, &[RemoteIoVec { base: address as usize, len: length }], bytes);
+        }
+        let known = bytes.len();
+        bytes.resize(known + length, 0);
+        let file = File::open(format!("/proc/{}/mem", self.tid));
+        let read = file.and_then(|file| file.read_at(&mut bytes[known..], address));
+        bytes.truncate(known + read.unwrap_or(0));
     }
 
     /// A job is written to only by `--remote`, below the stack of a program that has yet to start.
@@ -64,39 +65,61 @@ impl Memory {
         Some(start.into())
     }
 
-    /// For many small reads while the tracee stands still, fetched `chunk` bytes at a time.
+    /// For many small reads while the tracee stands still, fetched `chunk` bytes at a time: a power of two.
     pub fn cached(self, chunk: usize) -> CachedMemory {
-        CachedMemory { memory: self, chunk: chunk as u64, chunks: FxHashMap::default() }
+        let chunks = FxHashMap::with_capacity_and_hasher(USUAL_CHUNKS, Default::default());
+        CachedMemory { memory: self, chunk, bytes: Vec::with_capacity(USUAL_CHUNKS * chunk), chunks }
     }
 }
 
 pub fn words(bytes: &[u8], word: usize) -> impl Iterator<Item = u64> {
-    bytes
-        .chunks_exact(word)
-        .map(|bytes| bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    bytes.chunks_exact(word).map(|bytes| match bytes.try_into() {
+        Ok(whole) => u64::from_le_bytes(whole),
+        Err(_) => bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
+    })
 }
 
 pub struct CachedMemory {
     memory: Memory,
-    chunk: u64,
-    chunks: FxHashMap<u64, Vec<u8>>,
+    chunk: usize,
+    bytes: Vec<u8>,
+    /// Where in `bytes` each chunk is, by its address and size.
+    chunks: FxHashMap<(u64, usize), Range<usize>>,
 }
 
 impl CachedMemory {
+    /// Fetches these chunks in one call, which costs little more than fetching one.
+    pub fn fetch_ahead(&mut self, starts: &[u64]) {
+        let (known, len) = (self.bytes.len(), self.chunk);
+        if self.memory.copies_directly {
+            let spans = Vec::from_iter(starts.iter().map(|&start| RemoteIoVec { base: start as usize, len }));
+            copy_memory(self.memory.tid, &spans, &mut self.bytes);
+        }
+        let places = (0..(self.bytes.len() - known) / len).map(|index| known + index * len);
+        self.chunks.extend(starts.iter().zip(places).map(|(&start, at)| ((start, len), at..at + len)));
+    }
+
+    /// The chunks that could be read whole.
+    pub fn fetched(&self) -> impl Iterator<Item = u64> {
+        self.chunks.iter().filter(|(_, place)| place.len() == self.chunk).map(|((start, _), _)| *start)
+    }
+
     /// What is at hand from this address on; empty if it cannot be read.
     fn from(&mut self, address: u64) -> &[u8] {
-        let memory = self.memory;
-        let mut fetch = |size: u64| {
-            let start = address - address % size;
-            let key = start + u64::from(size == PAGE as u64);
-            let chunk = self.chunks.entry(key).or_insert_with(|| memory.bytes(start, size as usize));
-            (chunk.len() > (address - start) as usize).then_some((key, (address - start) as usize))
-        };
         // A chunk may begin before the mapping does.
-        match fetch(self.chunk).or_else(|| fetch(PAGE as u64)) {
-            Some((key, offset)) => &self.chunks[&key][offset..],
-            None => &[],
-        }
+        let place = self.place(address, self.chunk).or_else(|| self.place(address, PAGE));
+        &self.bytes[place.unwrap_or_default()]
+    }
+
+    fn place(&mut self, address: u64, size: usize) -> Option<Range<usize>> {
+        let start = address & !(size as u64 - 1);
+        let chunk = self.chunks.get(&(start, size)).cloned().unwrap_or_else(|| {
+            let known = self.bytes.len();
+            self.memory.append(start, size, &mut self.bytes);
+            self.chunks.insert((start, size), known..self.bytes.len());
+            known..self.bytes.len()
+        });
+        Some(chunk.start + (address - start) as usize..chunk.end).filter(|place| !place.is_empty())
     }
 
     /// An aligned number of `size` bytes.

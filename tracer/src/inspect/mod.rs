@@ -13,6 +13,7 @@ pub mod identity;
 pub mod maps;
 pub mod memory;
 pub mod mounts;
+pub mod processes;
 pub mod sockets;
 pub mod state;
 pub mod status;

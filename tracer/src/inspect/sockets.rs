@@ -85,7 +85,7 @@ pub fn held_port(pid: Pid, port: u16) -> Option<HeldPort> {
     };
     let entry = tcp_table(pid).filter(|it| it.local_address.port() == port).min_by_key(purpose)?;
     let holder = (entry.inode != 0).then(|| holder_of(SocketId(entry.inode), pid)).flatten().map(owner);
-    let range = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").unwrap_or_default();
+    let range: String = super::host::setting("net/ipv4/ip_local_port_range").unwrap_or_default();
     let mut ends = range.split_whitespace().filter_map(|end| end.parse().ok());
     Some(HeldPort {
         port,
@@ -103,8 +103,9 @@ fn holder_of(socket: SocketId, near: Pid) -> Option<Pid> {
         let descriptors = super::descriptors::all(pid).unwrap_or_default();
         descriptors.iter().any(|it| super::descriptors::socket_id(&it.target) == Some(socket))
     };
-    let pids = procfs::process::all_processes().ok()?.flatten().map(|process| process.pid);
-    pids.filter(|&pid| super::proc_link(pid, "ns/net") == network).find(|&pid| holds_it(pid))
+    super::processes::all()
+        .filter(|&pid| super::proc_link(pid, "ns/net") == network)
+        .find(|&pid| holds_it(pid))
 }
 
 fn tcp_table(pid: Pid) -> impl Iterator<Item = TcpNetEntry> {

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-
 use std::time::{Duration, Instant};
 
 use launchers::Known;

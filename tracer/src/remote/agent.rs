@@ -56,7 +56,9 @@ pub fn serve(judge: Judge) -> io::Result<()> {
                 },
             },
             Ok(Order::Stop) if !has_sent => {
-                recorder.take().into_iter().for_each(|recorder| agent.stop_recorder(recorder));
+                if let Some(recorder) = recorder.take() {
+                    agent.stop_recorder(recorder);
+                }
                 spool::close(&spools, || agent.keep_alive());
                 spools
                     .iter()

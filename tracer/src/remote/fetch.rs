@@ -13,7 +13,7 @@ use super::spool::Spool;
 use super::survey::{Hop, Survey};
 use super::ticket::Settings;
 use super::wire::Orders;
-use super::{hosts, shell_text};
+use super::{hosts, shell_text, words};
 
 const FAN_OUT: usize = 32;
 
@@ -124,14 +124,13 @@ impl<'a> Fetcher<'a> {
         let own = arguments.map(|arguments| [vec![hop.path.clone()], arguments].concat());
         let plain = Way::Shell(ssh(host));
         let is_here = survey.label.is_empty();
-        let options = |words: &[&str]| words.iter().map(|&word| Bytes::from(word)).collect::<Vec<_>>();
         match own {
             Some(_) if hop.client.name == "srun" && std::env::var_os("SLURM_JOB_ID").is_some() => {
-                vec![Way::Step(options(&["srun", "--overlap", "--immediate=10"])), plain]
+                vec![Way::Step(words(&["srun", "--overlap", "--immediate=10"])), plain]
             }
             // The job is over, and a new one is the last resort.
             Some(own) if hop.client.name == "srun" && is_here => {
-                vec![plain, Way::Step([own, options(&["--immediate=10", "--time=1"])].concat())]
+                vec![plain, Way::Step([own, words(&["--immediate=10", "--time=1"])].concat())]
             }
             Some(own) if is_here && hop.client.name == "ssh" => vec![Way::Shell(own)],
             Some(own) if is_here => vec![Way::Shell(own), plain],

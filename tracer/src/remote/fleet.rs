@@ -9,12 +9,12 @@ use launchers::remote::{srun_on, ssh_to};
 use recording::{Bytes, Gap, GapKind, Key};
 
 use super::folder::{Folder, Gathered};
-use super::hosts;
 use super::links::{self, Host, Link, Plan, Progress};
 use super::spool::Spool;
 use super::survey::Survey;
 use super::ticket::Settings;
 use super::wire::{Orders, Watch};
+use super::{hosts, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -78,7 +78,6 @@ impl Fleet {
 
     fn links(&self) -> Vec<Link> {
         let (trace, options) = (&self.settings.program, self.transport_options.clone());
-        let words = |words: &[&str]| words.iter().map(|&word| Bytes::from(word)).collect::<Vec<_>>();
         match self.transport {
             Transport::Ssh => {
                 let ssh = |host: &String| [words(&["ssh"]), ssh_to(host.as_bytes(), &options)].concat();

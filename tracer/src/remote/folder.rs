@@ -12,8 +12,7 @@ use rustc_hash::FxHashMap;
 use super::spool::RECORDING;
 use super::survey::Survey;
 use super::tidy;
-use crate::output::advice;
-use crate::output::give_to_caller;
+use crate::output::{advice, give_to_caller};
 
 pub struct Folder {
     path: PathBuf,

@@ -24,6 +24,8 @@ mod wrapper;
 
 use std::ffi::OsString;
 
+use recording::Bytes;
+
 pub use self::fleet::{Fleet, Transport};
 pub use self::folder::{Folder, Gathered};
 pub use self::gather::Expedition;
@@ -37,6 +39,10 @@ use crate::output::Judge;
 const FAR_OPTION: &str = "--far";
 /// Two builds work together only if they agree on this.
 const GREETING: &str = concat!("launchtrace-", env!("CARGO_PKG_VERSION"));
+
+fn words(words: &[&str]) -> Vec<Bytes> {
+    words.iter().map(|&word| word.into()).collect()
+}
 
 /// Does what `trace --far WORD… [-- COMMAND…]` asks, and gives the exit code.
 pub fn serve(words: &[String], command: &[OsString], judge: Judge) -> u8 {

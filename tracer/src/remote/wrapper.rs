@@ -8,6 +8,7 @@ use super::shell_text::{LastCommand, quoted};
 use super::ticket::Ticket;
 use super::{FAR_OPTION, GREETING, hosts};
 use crate::Rewriter;
+use crate::refusal::Policy;
 
 const MARK: &str = "launchtrace-far";
 const TEXT_START: &str = "/bin/sh -c ': launchtrace-far;";
@@ -23,8 +24,7 @@ const LONGEST_TEXT: usize = 126 << 10;
 
 pub fn rewriter(ticket: Ticket) -> Rewriter {
     // The hosts of a cluster are set up alike.
-    let scope = std::fs::read("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    let needs_consent = scope.trim() == b"1" && !nix::unistd::geteuid().is_root();
+    let needs_consent = Policy::here().ptrace_scope == Some(1) && !nix::unistd::geteuid().is_root();
     Box::new(move |program, environment| {
         let client = client(program, environment)?;
         let remote = client.command.as_ref().ok()?;

@@ -10,11 +10,13 @@ use std::io;
 
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use recording::{Environment, Exit};
+use recording::Exit;
 
 pub use self::account::Account;
 pub use self::step::Step;
 pub use self::trial::{Trial, trial};
+pub use crate::inspect::host::name as host_name;
+pub use crate::session::own_environment as callers_environment;
 use crate::sys::process;
 use crate::sys::ptrace::{self, Status};
 pub use crate::tracee::{Blank, Meddling};
@@ -51,14 +53,6 @@ pub fn status(exit: Exit) -> i32 {
     }
 }
 
-pub fn callers_environment() -> Environment {
-    crate::session::own_environment()
-}
-
-pub fn host_name() -> Option<String> {
-    crate::inspect::host::name()
-}
-
 /// While it lives, SIGCHLD and the signals that would end us queue up instead.
 struct Signals {
     queue: SignalFd,
@@ -70,8 +64,7 @@ impl Signals {
         process::set_ignored(Signal::SIGCHLD, false);
         let mut taken = SigSet::from_iter(ENDING_SIGNALS.into_iter().chain([Signal::SIGCHLD]));
         // As under `nohup`.
-        if process::set_ignored(Signal::SIGHUP, false) {
-            process::set_ignored(Signal::SIGHUP, true);
+        if process::is_ignored(Signal::SIGHUP) {
             taken.remove(Signal::SIGHUP);
         }
         let queue = SignalFd::with_flags(&taken, SfdFlags::SFD_CLOEXEC)?;

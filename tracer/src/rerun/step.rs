@@ -15,23 +15,24 @@ use super::{Account, CANNOT_START};
 use crate::inspect::descriptors;
 use crate::sys::{process, terminal};
 
-const RESOURCES: [(&str, Resource); 16] = [
-    ("cpu", Resource::RLIMIT_CPU),
-    ("fsize", Resource::RLIMIT_FSIZE),
-    ("data", Resource::RLIMIT_DATA),
-    ("stack", Resource::RLIMIT_STACK),
-    ("core", Resource::RLIMIT_CORE),
-    ("rss", Resource::RLIMIT_RSS),
-    ("nproc", Resource::RLIMIT_NPROC),
-    ("nofile", Resource::RLIMIT_NOFILE),
-    ("memlock", Resource::RLIMIT_MEMLOCK),
-    ("as", Resource::RLIMIT_AS),
-    ("locks", Resource::RLIMIT_LOCKS),
-    ("sigpending", Resource::RLIMIT_SIGPENDING),
-    ("msgqueue", Resource::RLIMIT_MSGQUEUE),
-    ("nice", Resource::RLIMIT_NICE),
-    ("rtprio", Resource::RLIMIT_RTPRIO),
-    ("rttime", Resource::RLIMIT_RTTIME),
+/// In the order of [`Limit::NAMES`].
+const RESOURCES: [Resource; 16] = [
+    Resource::RLIMIT_CPU,
+    Resource::RLIMIT_FSIZE,
+    Resource::RLIMIT_DATA,
+    Resource::RLIMIT_STACK,
+    Resource::RLIMIT_CORE,
+    Resource::RLIMIT_RSS,
+    Resource::RLIMIT_NPROC,
+    Resource::RLIMIT_NOFILE,
+    Resource::RLIMIT_MEMLOCK,
+    Resource::RLIMIT_AS,
+    Resource::RLIMIT_LOCKS,
+    Resource::RLIMIT_SIGPENDING,
+    Resource::RLIMIT_MSGQUEUE,
+    Resource::RLIMIT_NICE,
+    Resource::RLIMIT_RTPRIO,
+    Resource::RLIMIT_RTTIME,
 ];
 
 #[derive(Clone)]
@@ -101,7 +102,8 @@ fn bind(list: &str) {
 
 /// Only root may raise a hard limit, so it comes as near as it can.
 fn limit(limit: &Limit) {
-    let Some(&(name, resource)) = RESOURCES.iter().find(|(name, _)| limit.name == *name) else { return };
+    let mut known = Limit::NAMES.into_iter().zip(RESOURCES);
+    let Some((name, resource)) = known.find(|(name, _)| limit.name == *name) else { return };
     let [soft, hard] = [limit.soft, limit.hard].map(|value| value.unwrap_or(RLIM_INFINITY));
     if setrlimit(resource, soft, hard).is_err()
         && let Ok((_, most)) = getrlimit(resource)

@@ -14,9 +14,9 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, getpid, getppid, setsid};
-use recording::Pid;
 
 use super::{CANNOT_START, Signals, status};
+use crate::inspect::processes::Family;
 use crate::sys::process;
 use crate::sys::ptrace::{self, Status};
 
@@ -111,19 +111,15 @@ fn sweep(signals: &Signals) {
         match ptrace::collect(-1, false) {
             Err(Errno::ECHILD) => return,
             Ok(Some(_)) => continue,
-            _ => children().for_each(|child| process::send_signal(child, libc::SIGKILL)),
+            _ => {}
+        }
+        for &child in Family::scan().children(getpid().as_raw()) {
+            process::send_signal(child, libc::SIGKILL);
         }
         if has_signal(signals, Some(Instant::now() + Duration::from_millis(50))) {
             is_ending(signals);
         }
     }
-}
-
-fn children() -> impl Iterator<Item = Pid> {
-    let all = procfs::process::all_processes().into_iter().flatten();
-    all.filter_map(|process| process.ok()?.stat().ok())
-        .filter(|it| it.ppid == getpid().as_raw())
-        .map(|it| it.pid)
 }
 
 fn wait(sources: &mut [PollFd<'_>], deadline: Option<Instant>) -> bool {

@@ -65,8 +65,7 @@ impl Front {
                 "/proc is missing, or shows another pid namespace; mount it anew".into(),
             ));
         }
-        let ignores_hangup = process::set_ignored(Signal::SIGHUP, false);
-        process::set_ignored(Signal::SIGHUP, ignores_hangup);
+        let ignores_hangup = process::is_ignored(Signal::SIGHUP);
         let mut gate = match &options.subject {
             Subject::Command(command) => Some(command.fork(inherited)?),
             _ => None,
@@ -153,7 +152,9 @@ impl Front {
                 self.outcome.had_trouble |= matches!(notice, Notice::Trouble(_));
                 if matches!(notice, Notice::Attached { .. }) {
                     self.is_attached = true;
-                    self.gate.take().into_iter().for_each(Gate::open);
+                    if let Some(gate) = self.gate.take() {
+                        gate.open();
+                    }
                 }
                 notify(notice);
             }

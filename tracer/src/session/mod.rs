@@ -82,7 +82,7 @@ impl From<nix::Error> for StartError {
     }
 }
 
-pub(crate) fn own_environment() -> Environment {
+pub fn own_environment() -> Environment {
     let entry = |(name, value): (OsString, OsString)| [name, value].join("=".as_ref()).into_encoded_bytes();
     std::env::vars_os().map(entry).collect()
 }

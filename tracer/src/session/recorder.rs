@@ -6,19 +6,17 @@ use std::thread;
 use std::time::Duration;
 
 use nix::sys::prctl;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{geteuid, getppid, setsid};
 use recording::{EndReason, GapKind, Header, Key, Origin, Pid};
 
 use super::{Options, Output, Subject};
-use crate::engine::{Engine, daemons_named, processes_of_job};
+use crate::engine::Engine;
 use crate::features::Features;
-use crate::inspect::host;
 use crate::inspect::status::Status;
+use crate::inspect::{host, processes};
 use crate::notice::{Notice, Notifier};
 use crate::output::{self, Failures, Queue, RecordingFile, Sink};
-use crate::refusal::name_of;
 use crate::sys::process;
 
 /// At the end, a writer that gets nowhere for this long is given up.
@@ -50,9 +48,7 @@ fn stand_apart() {
     if geteuid().is_root() {
         let _ = std::fs::write("/proc/self/autogroup", NICENESS.to_string());
     }
-    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-    }
+    process::allow_most_descriptors();
 }
 
 fn record(options: Options, command: Option<Pid>, front: Pid, notifier: &Notifier) -> Result<(), String> {
@@ -135,9 +131,7 @@ fn record(options: Options, command: Option<Pid>, front: Pid, notifier: &Notifie
 }
 
 fn open_sink(output: Output, origin: Origin, key: Key, notifier: Notifier) -> io::Result<Box<dyn Sink>> {
-    let setting =
-        |name| Some(std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().to_owned());
-    let (boot_id, kernel) = (setting("random/boot_id"), setting("osrelease"));
+    let (boot_id, kernel) = (host::setting("kernel/random/boot_id"), host::setting("kernel/osrelease"));
     let header = Header { origin, host: host::name(), boot_id, kernel, ..Header::default() };
     Ok(match output {
         Output::File { destination, size_limit } => {
@@ -165,7 +159,7 @@ fn attach(
         Subject::Processes(pids) => pids.clone(),
         Subject::Snapshot { pids, job } => {
             engine.only_look();
-            let of_job = job.as_deref().filter(|_| pids.is_empty()).map(processes_of_job);
+            let of_job = job.as_deref().filter(|_| pids.is_empty()).map(processes::of_job);
             if of_job.as_ref().is_some_and(Vec::is_empty) {
                 return Err("no process of that job runs on this host, or none that you may see; try its other hosts, or sudo".into());
             }
@@ -173,7 +167,7 @@ fn attach(
         }
         Subject::Daemon(name) => {
             engine.follow(name);
-            daemons_named(name)
+            processes::named(name)
         }
     };
     let (attached, mut refusals): (Vec<_>, Vec<_>) =
@@ -187,7 +181,7 @@ fn attach(
             .unwrap_or("no process of that name is running; check it with `ps -e`".into()));
     }
     refusals.for_each(|refusal| notifier.send(&Notice::Note(refusal)));
-    Ok(attached.into_iter().flatten().map(|pid| (name_of(pid), pid)).collect())
+    Ok(attached.into_iter().flatten().map(|pid| (processes::name_of(pid), pid)).collect())
 }
 
 /// While a command runs there is no hurry, and an output that hangs may yet recover.

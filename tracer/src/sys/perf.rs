@@ -26,32 +26,37 @@ pub enum Source {
     Write(u64),
 }
 
+impl Source {
+    fn attributes(&self) -> bindings::perf_event_attr {
+        let mut attributes =
+            bindings::perf_event_attr { size: bindings::PERF_ATTR_SIZE_VER1, ..Default::default() };
+        attributes.__bindgen_anon_1.sample_period = 1;
+        let (address, kind, length) = match *self {
+            Self::Tracepoint { id, .. } => {
+                attributes.type_ = bindings::PERF_TYPE_TRACEPOINT;
+                attributes.config = id;
+                return attributes;
+            }
+            Self::Instruction(address) => (address, bindings::HW_BREAKPOINT_X, size_of::<libc::c_long>()),
+            Self::Write(address) => (address, bindings::HW_BREAKPOINT_W, 4),
+        };
+        attributes.type_ = bindings::PERF_TYPE_BREAKPOINT;
+        attributes.bp_type = kind;
+        attributes.__bindgen_anon_3.bp_addr = address;
+        attributes.__bindgen_anon_4.bp_len = length as u64;
+        attributes.set_exclude_kernel(1);
+        attributes.set_exclude_hv(1);
+        attributes
+    }
+}
+
 /// Closing it, or our death, removes all trace of it from the thread.
 pub struct PerfEvent(OwnedFd);
 
 impl PerfEvent {
     /// A `tid` of 0 is the calling thread.
     pub fn open(tid: Pid, source: &Source) -> Result<Self> {
-        let mut attributes =
-            bindings::perf_event_attr { size: bindings::PERF_ATTR_SIZE_VER1, ..Default::default() };
-        attributes.__bindgen_anon_1.sample_period = 1;
-        let (address, kind, length) = match *source {
-            Source::Tracepoint { id, .. } => {
-                attributes.type_ = bindings::PERF_TYPE_TRACEPOINT;
-                attributes.config = id;
-                (0, 0, 0)
-            }
-            Source::Instruction(address) => (address, bindings::HW_BREAKPOINT_X, size_of::<libc::c_long>()),
-            Source::Write(address) => (address, bindings::HW_BREAKPOINT_W, 4),
-        };
-        if kind != 0 {
-            attributes.type_ = bindings::PERF_TYPE_BREAKPOINT;
-            attributes.bp_type = kind;
-            attributes.__bindgen_anon_3.bp_addr = address;
-            attributes.__bindgen_anon_4.bp_len = length as u64;
-            attributes.set_exclude_kernel(1);
-            attributes.set_exclude_hv(1);
-        }
+        let mut attributes = source.attributes();
         // No CLOEXEC flag, which old kernels refuse: the process that opens these never execs.
         // SAFETY: the attributes are initialised, and the new descriptor is ours alone.
         let event = Self(unsafe {
@@ -63,6 +68,12 @@ impl PerfEvent {
             Errno::result(unsafe { ioctls::SET_FILTER(event.fd(), filter.as_ptr().cast_mut()) })?;
         }
         Ok(event)
+    }
+
+    /// Turns one breakpoint into another, in a quarter of the time that a new one takes. Linux 4.17 and later.
+    pub fn move_to(&self, source: &Source) -> Result<()> {
+        // SAFETY: the attributes are initialised, and outlive the call.
+        Errno::result(unsafe { ioctls::MODIFY_ATTRIBUTES(self.fd(), &mut source.attributes()) }).map(drop)
     }
 
     /// Makes each count send `signal` to the thread.

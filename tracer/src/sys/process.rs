@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 use nix::Result;
 use nix::errno::Errno;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::sys::uio::RemoteIoVec;
 use nix::unistd::ForkResult;
 use recording::{Ids, Pid};
 
@@ -70,6 +72,13 @@ pub fn set_ignored(signal: Signal, ignored: bool) -> bool {
     handle(signal, if ignored { SigHandler::SigIgn } else { SigHandler::SigDfl })
 }
 
+/// For a signal that has no handler.
+pub fn is_ignored(signal: Signal) -> bool {
+    let was_ignored = set_ignored(signal, true);
+    set_ignored(signal, was_ignored);
+    was_ignored
+}
+
 /// Makes the signal interrupt a wait. Unless it is SIGCONT, it also asks us to stop.
 pub fn wake_on(signal: Signal) {
     extern "C" fn wake(signal: i32) {
@@ -117,6 +126,12 @@ pub fn set_niceness(niceness: i32) {
     unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, niceness) };
 }
 
+pub fn allow_most_descriptors() {
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+    }
+}
+
 /// A copy of another process's descriptor. Linux 5.6 and later.
 pub fn copy_descriptor(pid: Pid, fd: i32) -> Result<OwnedFd> {
     // SAFETY: both calls take numbers and return a new descriptor that is ours alone.
@@ -125,6 +140,20 @@ pub fn copy_descriptor(pid: Pid, fd: i32) -> Result<OwnedFd> {
             OwnedFd::from_raw_fd(Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0))? as i32);
         let copy = Errno::result(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), fd, 0))?;
         Ok(OwnedFd::from_raw_fd(copy as i32))
+    }
+}
+
+/// Appends these spans of another process's memory, up to the first byte that cannot be read. Unlike
+/// the library's call, it needs no buffer to be zeroed first.
+pub fn copy_memory(tid: Pid, spans: &[RemoteIoVec], bytes: &mut Vec<u8>) {
+    let length = spans.iter().map(|span| span.len).sum();
+    bytes.reserve(length);
+    let room = libc::iovec { iov_base: bytes.spare_capacity_mut().as_mut_ptr().cast(), iov_len: length };
+    // SAFETY: a `RemoteIoVec` is laid out as an `iovec`. The kernel fills no more than the room
+    // reserved, and only what it has filled becomes part of the vector.
+    unsafe {
+        let copied = libc::process_vm_readv(tid, &room, 1, spans.as_ptr().cast(), spans.len() as _, 0);
+        bytes.set_len(bytes.len() + usize::try_from(copied).unwrap_or(0));
     }
 }
 

@@ -30,7 +30,7 @@ impl Tracee<'_> {
 
     pub(super) fn on_failed_exec(&mut self, call: &Syscall, arguments: [u64; 3]) {
         self.task.first_argument = None;
-        self.task.forked_at.take().into_iter().for_each(|position| self.emit(Event::ShellAt(position)));
+        self.report_fork_position();
         // Bash runs a script that lacks `#!` itself.
         if call.error() == Some(nix::errno::Errno::ENOEXEC) {
             self.become_subshell();
@@ -63,10 +63,9 @@ impl Tracee<'_> {
             self.report_missed_calls();
             self.task.bells.clear();
         }
-        let mut bells = std::mem::take(&mut self.task.bells);
-        bells.keep_only_calls();
+        let bells = std::mem::take(&mut self.task.bells);
         let first_argument = self.task.first_argument.take();
-        self.task.forked_at.take().into_iter().for_each(|position| self.emit(Event::ShellAt(position)));
+        self.report_fork_position();
         *self.task = super::Task { pid: self.task.pid, is_in_call: true, ..Default::default() };
         let Some(registers) = Registers::of(self.tid) else { return RESUME };
         let (abi, start) = (registers.abi(), registers.stack());

@@ -28,7 +28,9 @@ impl Tracee<'_> {
             let found = self.shared.errands.run(move || sockets::held_port(tid, port));
             PortSearch { port, at: Instant::now(), found }
         });
-        search.found.clone().into_iter().for_each(|held| self.emit(Event::PortHeld(Box::new(held))));
+        if let Some(held) = search.found.clone() {
+            self.emit(Event::PortHeld(Box::new(held)));
+        }
         self.shared.port_search = Some(search);
     }
 }

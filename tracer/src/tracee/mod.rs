@@ -38,6 +38,7 @@ pub use self::probes::{Losses, ProbeQuota};
 pub use self::rewrite::Rewriter;
 pub use self::sockets::Listeners;
 pub use self::state::{BashWatch, Image, MpiWatch, Process, Stage, Task};
+pub use self::watching::WINDOW;
 use crate::errands::Errands;
 use crate::features::Features;
 use crate::inspect::binaries::Binaries;

@@ -78,11 +78,8 @@ impl Tracee<'_> {
             return;
         }
         let is_first_rank = image.rank == Some(0);
-        // Helpers such as Lmod's ask thousands of times, and are not what a launch is for.
-        let is_helper = image.program.is_module_command()
-            || (image.rank.is_none() && image.program.path.contains_str("/libexec/"));
-        let may_ask =
-            !is_helper && (image.has_other_libraries() || image.mentions(&["getenv", "secure_getenv"]));
+        let may_ask = !image.is_helper()
+            && (image.has_other_libraries() || image.mentions(&["getenv", "secure_getenv"]));
         if may_ask && (self.process.losses != 0 || is_first_rank) {
             let key = (image.program.path.clone(), self.process.losses ^ u64::from(is_first_rank));
             let probed = self.shared.probes.current().probed.entry(key).or_default();

@@ -12,7 +12,7 @@ use crate::watch::budget::Flood;
 use crate::watch::plan::{self, Site};
 
 /// The calls stepped at the start of a program that needs more breakpoints than there are.
-const CROWDED_STEPS: u32 = 500;
+const CROWDED_STEPS: u32 = 60;
 /// A ring that comes later than this many bytes into a function finds its arguments gone.
 const PROLOGUE_BYTES: u64 = 8;
 /// The loader may write its message in several pieces before it exits.

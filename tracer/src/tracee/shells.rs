@@ -59,9 +59,16 @@ impl Tracee<'_> {
         if self.shared.features.trigger == Trigger::Tracepoint
             && plan::may_only_exec(self.process)
             && let BashWatch::Followed(bash) = &mut self.process.bash
-            && let Some((position, command)) = bash.command_at_fork(memory)
+            && let Some((position, command)) = bash.command(memory)
         {
             (self.task.forked_at, self.task.first_argument) = (Some(position), command);
+        }
+    }
+
+    /// The fork has only exec'd, as foreseen.
+    pub(super) fn report_fork_position(&mut self) {
+        if let Some(position) = self.task.forked_at.take() {
+            self.emit(Event::ShellAt(position));
         }
     }
 

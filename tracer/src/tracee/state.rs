@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Instant;
 
+use bstr::ByteSlice;
 use recording::{
     Address, Bytes, Environment, Event, GapKind, Payloads, Pid, Program, ShellPosition, SocketId,
 };
@@ -51,6 +52,14 @@ impl Image {
             .iter()
             .flat_map(|mapped| &mapped.binary.libraries)
             .any(|name| name.starts_with(start.as_bytes()))
+    }
+
+    /// Helpers such as Lmod's try hundreds of variables and files, and are not what a launch is for.
+    /// Some applications are installed in `libexec` too, but not as scripts.
+    pub fn is_helper(&self) -> bool {
+        let may_be_application = self.rank.is_some() && self.program.interpreter.is_empty();
+        self.program.is_module_command()
+            || (!may_be_application && self.program.path.contains_str("/libexec/"))
     }
 
     /// Sudo loads PAM with its policy plug-in.
@@ -153,7 +162,10 @@ impl Process {
 
     /// Whether the files that it fails to open may explain its end: after a loss, or in a rank's own code.
     pub fn watches_opens(&self) -> bool {
-        let is_in_rank = self.image.rank.is_some() && !self.is_resident && !self.lists_libraries;
+        let is_in_rank = self.image.rank.is_some()
+            && !self.is_resident
+            && !self.lists_libraries
+            && !self.image.is_helper();
         (self.is_probed && self.losses != 0)
             || (is_in_rank && matches!(self.mpi, MpiWatch::Off) && self.budgets.allows(Flood::Opens))
     }

@@ -42,14 +42,10 @@ impl Tracee<'_> {
 
     /// Stops it at each of its next calls, to see what follows from this one.
     pub(super) fn step(&mut self, calls: u32) {
-        let was_stepping = self.task.steps_left > 0;
         self.task.steps_left = self.task.steps_left.max(calls);
-        if !was_stepping && self.shared.features.tracepoint.is_some() {
-            self.replan();
-        }
     }
 
-    pub(super) fn stop_stepping(&mut self) {
+    pub fn stop_stepping(&mut self) {
         self.task.steps_left = self.task.steps_left.min(1);
     }
 

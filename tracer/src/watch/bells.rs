@@ -24,6 +24,12 @@ pub enum Cause {
     At(Site, u64),
 }
 
+impl Cause {
+    fn is_calls(&self) -> bool {
+        matches!(self, Self::Calls(_))
+    }
+}
+
 struct Bell {
     cause: Cause,
     event: PerfEvent,
@@ -43,24 +49,38 @@ pub fn is_ring(signal: i32, info: &SignalInfo) -> bool {
 
 impl Bells {
     /// Arms exactly these, keeping those that are armed already.
-    pub fn set(&mut self, tid: Pid, wanted: Vec<Cause>, signal: i32, features: &Features) -> nix::Result<()> {
-        self.armed.retain(|bell| self.signal == signal && wanted.contains(&bell.cause));
-        self.signal = signal;
+    pub fn set(
+        &mut self,
+        tid: Pid,
+        mut wanted: Vec<Cause>,
+        signal: i32,
+        features: &Features,
+    ) -> nix::Result<()> {
+        if std::mem::replace(&mut self.signal, signal) != signal {
+            self.clear();
+        }
+        let mut spare = Vec::from_iter(self.armed.extract_if(.., |bell| !wanted.contains(&bell.cause)));
+        spare.retain(|bell| !bell.cause.is_calls());
+        wanted.retain(|cause| self.armed.iter().all(|bell| bell.cause != *cause));
         for cause in wanted {
-            if self.armed.iter().any(|bell| bell.cause == cause) {
-                continue;
-            }
-            if PerfEvent::open_count() >= features.most_bells {
-                return Err(Errno::EMFILE);
-            }
             let source = match &cause {
-                Cause::Calls(filter) => Source::Tracepoint {
-                    id: features.tracepoint.ok_or(Errno::ENOSYS)?,
-                    filter: filter.text(),
-                },
+                Cause::Calls(filter) => {
+                    features.tracepoint.as_ref().ok_or(Errno::ENOSYS)?.source(filter.text())
+                }
                 Cause::At(Site::BashChange, address) => Source::Write(*address),
                 Cause::At(_, address) => Source::Instruction(*address),
             };
+            if let Some(bell) = spare.pop_if(|_| features.moves_breakpoints && !cause.is_calls())
+                && bell.event.move_to(&source).is_ok()
+            {
+                self.armed.push(Bell { cause, ..bell });
+                continue;
+            }
+            // They take up the thread's few debug registers.
+            spare.retain(|_| cause.is_calls());
+            if PerfEvent::open_count() >= features.most_bells {
+                return Err(Errno::EMFILE);
+            }
             let event = PerfEvent::open(tid, &source)?;
             event.ring(tid, signal)?;
             self.armed.push(Bell { cause, event, heard: 0 });
@@ -72,9 +92,8 @@ impl Bells {
         self.armed.clear();
     }
 
-    /// Drops the breakpoints, whose addresses an exec has made void.
-    pub fn keep_only_calls(&mut self) {
-        self.armed.retain(|bell| matches!(bell.cause, Cause::Calls(_)));
+    pub fn uses_tracepoint(&self) -> bool {
+        self.armed.iter().any(|bell| bell.cause.is_calls())
     }
 
     /// Notes a ring, and tells the breakpoint's site and address if it was one.

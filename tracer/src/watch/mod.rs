@@ -4,3 +4,4 @@ pub mod bells;
 pub mod budget;
 pub mod filter;
 pub mod plan;
+pub mod tracepoint;

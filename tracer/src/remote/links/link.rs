@@ -116,7 +116,9 @@ impl Link {
             let _ = timeout(BEAT_PERIOD, last_words).await;
         }
         // Until it is collected, its group's id is its own.
-        child.id().into_iter().for_each(|pid| process::send_signal(-(pid as i32), libc::SIGTERM));
+        if let Some(pid) = child.id() {
+            process::send_signal(-(pid as i32), libc::SIGTERM);
+        }
         Ok(why.unwrap_or_else(|| "the connection ended".into()))
     }
 

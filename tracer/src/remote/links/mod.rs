@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore, watch};
 use tokio::task::{JoinSet, LocalSet};
@@ -18,6 +18,7 @@ use tokio::task::{JoinSet, LocalSet};
 pub use self::host::Host;
 pub use self::link::Link;
 use super::wire::Orders;
+use crate::sys::process;
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(200);
 
@@ -68,9 +69,7 @@ struct Shared {
 /// Runs until every host has sent its files or is given up. The first Ctrl-C ends a recording, and
 /// the next gives up on the hosts that remain.
 pub fn run(links: Vec<Link>, plan: Plan, show: &mut dyn FnMut(&Progress)) -> Outcome {
-    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
-    }
+    process::allow_most_descriptors();
     let hosts = links.iter().flat_map(|link| &link.hosts).map(|name| (name.clone(), Host::default()));
     let shared = Rc::new(Shared {
         hosts: RefCell::new(hosts.collect()),
@@ -97,7 +96,7 @@ pub fn run(links: Vec<Link>, plan: Plan, show: &mut dyn FnMut(&Progress)) -> Out
 async fn conduct(links: Vec<Link>, shared: &Rc<Shared>, show: &mut dyn FnMut(&Progress)) -> io::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // Under `nohup` it is meant to be ignored.
-    let ignores_hangup = crate::sys::process::set_ignored(nix::sys::signal::Signal::SIGHUP, true);
+    let ignores_hangup = process::set_ignored(Signal::SIGHUP, true);
     let mut hangup = signal(SignalKind::hangup())?;
     let mut tasks = JoinSet::new();
     for link in links {
