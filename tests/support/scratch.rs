@@ -111,14 +111,27 @@ impl Scratch {
     }
 
     /// The same on a host of its own, `localhost`, with only a loopback network. Use it for MPI.
+    /// Its standard input stays empty and open.
     pub fn isolated(&self, user: User, program: impl AsRef<OsStr>) -> Command {
         let id = if user == User::Ordinary { ORDINARY_ID } else { 0 };
         let enter = format!(
             r#"ip link set lo up && hostname localhost && exec setpriv --reuid {id} --regid {id} --clear-groups "$@""#
         );
         let mut command = self.clean(user, "unshare");
-        command.args(["--net", "--uts", "--ipc", "sh", "-c", &enter, "sh"]).arg(program);
         command
+            .args(["--net", "--uts", "--ipc", "sh", "-c", &enter, "sh"])
+            .arg(program)
+            .stdin(self.endless_input());
+        command
+    }
+
+    /// Hydra passes the end of its input on, and dies of SIGPIPE if the ranks were quicker than that.
+    fn endless_input(&self) -> fs::File {
+        let fifo = tempfile::Builder::new().make_in(self.top.path(), |path| {
+            nix::unistd::mkfifo(path, Mode::from_bits_truncate(0o666))?;
+            fs::File::options().read(true).write(true).open(path)
+        });
+        fifo.unwrap().into_file()
     }
 
     pub fn trace(&self, user: User) -> Command {
