@@ -8,7 +8,8 @@ use std::process::Command;
 
 use support::{Lab, Launch, Run, TRACE, Tree, assert_healthy, assert_mentions, unpacked, wait_until};
 
-const HYDRA: &str = "mpiexec.mpich -hosts node1,node2 -n 2 /bin/echo";
+/// Its input never ends: passing that on to ranks that have ended would kill it with SIGPIPE.
+const HYDRA: &str = "mpiexec.mpich -hosts node1,node2 -n 2 /bin/echo 0<> <(:)";
 /// Prints all that a process inherits, but for what differs between any two runs.
 const PROBE: &str = r#"#!/usr/bin/perl
 sub slurp { open my $file, "<", "/proc/$_[0]" or die; local $/; <$file> }
@@ -151,7 +152,7 @@ fn a_step_is_fetched_inside_its_job_and_after_it_even_without_ssh() {
 fn ranks_lead_back_over_qrsh() {
     let lab = Lab::take();
     let work = Work::new(&lab, "carol");
-    work.script("job", &work.unshared("mpiexec.mpich /bin/echo"));
+    work.script("job", &work.unshared("mpiexec.mpich /bin/echo 0<> <(:)"));
     work.run("qsub -sync y -V -S /bin/bash -cwd -pe mpi 5 job").expect_success();
     work.assert_ranks_lead_to("mpiexec.mpich", 5);
 }

@@ -72,6 +72,9 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
         Some((signal, None)) if signal_name(signal) == "SIGSEGV" && has_stack_limit() => {
             "raise `ulimit -s`, in case its stack overflowed; if that does not help, run it under gdb"
         }
+        None if status(graph, first) == Some(PIPE_STATUS) && has_outlived_its_ranks(graph, first) => {
+            "its ranks had all exited 0, probably before it could pass on the end of its input; longer runs are spared"
+        }
         None if status(graph, first) == Some(PIPE_STATUS) => {
             "it wrote to a pipe or socket whose reader had gone: look at what was to read it"
         }
@@ -130,6 +133,13 @@ fn last_failed_calls(graph: &Graph, image: ImageId) -> Vec<String> {
     let last = calls.iter().rev().zip(["last failed call", "before that", "before that"]);
     last.map(|((call, line), when)| format!("{when}: {}{}", shortened(call, 200), graph.cite(image, *line)))
         .collect()
+}
+
+fn has_outlived_its_ranks(graph: &Graph, launcher: ImageId) -> bool {
+    let mut ranks = graph.below(launcher).filter(|&it| graph[it].rank.is_some()).peekable();
+    graph[launcher].launcher == Some(launcher)
+        && ranks.peek().is_some()
+        && ranks.all(|it| status(graph, it) == Some(0))
 }
 
 /// How far a script came.
