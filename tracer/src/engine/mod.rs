@@ -275,6 +275,9 @@ impl Engine {
         };
         // It fails only if the task was killed meanwhile, and then its end is reported next.
         let _ = ptrace::request(request, tid, signal);
+        if let Some(mut tracee) = self.tracee(tid) {
+            tracee.read_state_ahead();
+        }
     }
 
     /// Applies a changed plan to every thread. Those that run must be stopped to be stepped.

@@ -25,6 +25,15 @@ pub fn of(pid: Pid) -> State {
     }
 }
 
+/// `during` was read while the exec was under way. All that an exec without privilege changes is to
+/// close descriptors.
+pub fn after_exec(pid: Pid, during: Option<State>) -> State {
+    let is_whole = |state: &State| state.cwd.is_some() && state.ids.is_some() && state.limits.is_some();
+    let Some(state) = during.filter(is_whole) else { return of(pid) };
+    let known = state.descriptors.unwrap_or_default();
+    State { descriptors: descriptors::all_knowing(pid, &known), ..state }
+}
+
 /// Quicker than `/proc`, but refused for another user's process without CAP_SYS_RESOURCE.
 fn asked_limits(pid: Pid) -> Option<Vec<Limit>> {
     let limit = |(name, resource): (&'static str, u32)| {

@@ -18,6 +18,8 @@ impl Tracee<'_> {
         let (memory, abi) = (self.memory(), self.process.image.abi);
         self.task.first_argument = memory.words(argv, abi.word()).and_then(|[first]| memory.string(first));
         self.note_bash_position();
+        // A search of `PATH` mostly fails again, and other threads could change the state.
+        self.task.is_about_to_exec = !self.process.has_failed_exec && self.process.threads.len() == 1;
         if self.shared.features.is_privileged
             || !memory.string(path).is_some_and(|path| self.grants_privilege(path))
         {
@@ -26,6 +28,17 @@ impl Tracee<'_> {
         self.record_exec_call(abi, [path, argv, envp], None);
         self.report_set_id();
         Next::LetGo
+    }
+
+    /// It has just been resumed. The kernel takes longer over an exec than we over `/proc`, so that is
+    /// read meanwhile. Any stop but the exec's makes it void.
+    pub fn read_state_ahead(&mut self) {
+        let is_due = std::mem::take(&mut self.task.is_about_to_exec);
+        self.task.state = is_due.then(|| Box::new(inspect::state::of(self.tid)));
+        // A plain fork of bash has yet to make its redirections.
+        if let Some(state) = self.task.state.as_mut().filter(|_| self.task.forked_at.is_some()) {
+            state.descriptors = None;
+        }
     }
 
     pub(super) fn on_failed_exec(&mut self, call: &Syscall, arguments: [u64; 3]) {
@@ -64,7 +77,7 @@ impl Tracee<'_> {
             self.task.bells.clear();
         }
         let bells = std::mem::take(&mut self.task.bells);
-        let first_argument = self.task.first_argument.take();
+        let (first_argument, state) = (self.task.first_argument.take(), self.task.state.take());
         self.report_fork_position();
         *self.task = super::Task { pid: self.task.pid, is_in_call: true, ..Default::default() };
         let Some(registers) = Registers::of(self.tid) else { return RESUME };
@@ -78,7 +91,9 @@ impl Tracee<'_> {
         let program = stack.program(first_argument, proc_link(self.tid, "exe").map(Into::into));
         let is_script = !program.interpreter.is_empty();
         self.shared.last_environment = stack.environment.clone();
-        let state = self.begin_program(program, Some(stack.environment), stack.auxiliary, abi);
+        let during = state.filter(|_| !stack.auxiliary.is_secure).map(|state| *state);
+        let state = inspect::state::after_exec(self.tid, during);
+        self.begin_program(program, Some(stack.environment), &state, stack.auxiliary, abi);
 
         if stack.auxiliary.is_secure && !self.shared.features.is_privileged {
             // The privilege is lost, but nothing has run yet: its first call becomes the same exec.

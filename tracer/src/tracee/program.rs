@@ -34,9 +34,11 @@ impl Tracee<'_> {
         let vector = inspect::proc_file(self.tid, "auxv").unwrap_or_default();
         let auxiliary = Auxiliary::parse(inspect::memory::words(&vector, abi.word()));
         let is_unreadable = environment.is_none();
-        let state = self.begin_program(
+        let state = inspect::state::of(self.tid);
+        self.begin_program(
             Program { path, argv, binary, interpreter: Vec::new() },
             environment,
+            &state,
             auxiliary,
             abi,
         );
@@ -52,10 +54,10 @@ impl Tracee<'_> {
         &mut self,
         program: Program,
         environment: Option<Environment>,
+        state: &State,
         auxiliary: Auxiliary,
         abi: Abi,
-    ) -> State {
-        let state = inspect::state::of(self.tid);
+    ) {
         let output =
             |fd| state.descriptors.iter().flatten().find(|it| it.fd == fd).map(|it| it.target.clone());
         let (binaries, errands) = (&mut self.shared.binaries, &mut self.shared.errands);
@@ -122,7 +124,6 @@ impl Tracee<'_> {
         self.begin_sampling(false);
         self.describe_files(state.cwd.as_ref(), is_first);
         self.read_steering_files(state.ids.as_ref());
-        state
     }
 
     /// A process in another UTS namespace is on another host, as far as a launch is concerned.

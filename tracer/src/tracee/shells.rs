@@ -62,6 +62,7 @@ impl Tracee<'_> {
             && let Some((position, command)) = bash.command(memory)
         {
             (self.task.forked_at, self.task.first_argument) = (Some(position), command);
+            self.task.is_about_to_exec = true;
         }
     }
 

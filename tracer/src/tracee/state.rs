@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use bstr::ByteSlice;
 use recording::{
-    Address, Bytes, Environment, Event, GapKind, Payloads, Pid, Program, ShellPosition, SocketId,
+    Address, Bytes, Environment, Event, GapKind, Payloads, Pid, Program, ShellPosition, SocketId, State,
 };
 use rustc_hash::FxHashSet;
 
@@ -213,6 +213,10 @@ pub struct Task {
     pub is_group_stopped: bool,
     /// `argv[0]` of the exec under way.
     pub first_argument: Option<Bytes>,
+    /// If its next stop is an exec's, it will have done nothing else that changes its state.
+    pub is_about_to_exec: bool,
+    /// As it was read during the exec under way.
+    pub state: Option<Box<State>>,
     /// Where bash was when it made this fork.
     pub forked_at: Option<ShellPosition>,
     /// A steering file that it has just opened.
