@@ -5,6 +5,7 @@ mod support;
 use serde_json::Value;
 use support::{
     Launch, Scratch, User, ask_in, assert_healthy, assert_mentions, first_problem, fixture, list, problems,
+    wait_until,
 };
 
 const MPICH: &str = "mpiexec.mpich";
@@ -132,6 +133,17 @@ take b a";
 fn a_hang_is_found_though_its_interruption_is_recorded_late() {
     let answer = ask_in(fixture("stalls"), "explain --json late-signal.trace").json();
     assert_mentions(&first_problem(&answer), &["deadlock", "lock on"]);
+}
+
+#[test]
+fn a_silent_hang_shows_while_it_is_still_being_recorded() {
+    let scratch = Scratch::new();
+    let mut job =
+        scratch.trace(User::Root).args(["-q", "-o", "job", "--", "sh", "-c", "mkfifo go; cat go; :"]).start();
+    wait_until("the hang shows", || scratch.ask(["explain", "job"]).stdout.contains("FIFO"));
+    assert!(!job.has_ended());
+    scratch.write("go", "");
+    job.wait().expect_success();
 }
 
 #[test]

@@ -33,7 +33,8 @@ use crate::tracee::{Next, Process, RESUME, Rewriter, Shared, Task, Tracee};
 const STOPS_PER_ROUND: u32 = 64;
 const PATROLLED_PER_TICK: usize = 32;
 const LONGEST_LAST_WRITE: Duration = Duration::from_millis(500);
-const CLOCK_INTERVAL: Duration = Duration::from_secs(60);
+const SHORTEST_CLOCK_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_CLOCK_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(PartialEq)]
 enum Mode {
@@ -103,6 +104,7 @@ impl Engine {
                 meddling: Default::default(),
                 alarms: Default::default(),
                 last_serial: 0,
+                last_start: Instant::now(),
             },
             notifier,
             timers: Timers::start()?,
@@ -310,7 +312,9 @@ impl Engine {
         }
         self.last_tick = now;
         self.timers.feed();
-        if now - self.last_clock > CLOCK_INTERVAL {
+        // In a recording that is read early or cut short, these alone show how long a silent hang has lasted.
+        let quiet = now - self.shared.last_start;
+        if now - self.last_clock > (quiet / 4).clamp(SHORTEST_CLOCK_INTERVAL, LONGEST_CLOCK_INTERVAL) {
             self.last_clock = now;
             self.shared.queue.push_clock();
         }

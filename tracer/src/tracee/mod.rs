@@ -94,7 +94,9 @@ pub struct Shared {
     pub meddling: Meddling,
     /// With the process and its serial number, since an exec or a reused pid makes an alarm void.
     pub alarms: BinaryHeap<Reverse<(Instant, Pid, u64, Alarm)>>,
+    /// Of the latest process or program.
     pub last_serial: u64,
+    pub last_start: Instant,
 }
 
 /// One thread, with all that handling it needs.

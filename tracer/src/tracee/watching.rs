@@ -1,6 +1,6 @@
 //! Carries out the plan for a thread, and changes it as windows close and budgets run out.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use recording::{Gap, GapKind};
@@ -92,6 +92,7 @@ impl Tracee<'_> {
     /// Begins the watch over a new process or program.
     pub fn open_window(&mut self) {
         self.shared.last_serial += 1;
+        self.shared.last_start = Instant::now();
         self.process.serial = self.shared.last_serial;
         if !self.process.is_resident {
             self.set_alarm(WINDOW, Alarm::CloseWindow);
