@@ -205,3 +205,16 @@ fn fresh_healthy_launches_do_not_differ() {
         .run()
         .expect_success();
 }
+
+#[test]
+fn a_relative_path_fails_because_of_the_working_directory() {
+    let scratch = scratch("");
+    scratch.script("one/solve", "#!/bin/sh\n");
+    scratch.write("two/data", "");
+    let run = diff(
+        &scratch,
+        "cd one; trace -q -o ../good -- env ./solve",
+        "cd two; trace -q -o ../bad -- env ./solve",
+    );
+    assert_first(run, "cwd", &["two"]);
+}

@@ -86,7 +86,9 @@ fn changed_lines(page: &mut Page, difference: &Difference, most: usize) {
     let first = worst.saturating_sub(most / 3).min(lines.len().saturating_sub(most));
     for line in lines.iter().skip(first).take(most) {
         let (style, sign) = if line.added { (GREEN, '+') } else { (RED, '-') };
-        let text = page.clipped(&bytes(&line.text).replace('\t', " "), WIDEST);
+        let text = bytes(&line.text).replace('\t', " ");
+        // A blank after a backslash may be the whole difference.
+        let text = page.clipped(&text.strip_suffix(' ').map_or(text.clone(), |it| format!("{it}␣")), WIDEST);
         page.row(&[(DIM, &format!("  {:4} ", line.number)), (style, &format!("{sign} ")), (style, &text)])
             .hang_at(2);
     }

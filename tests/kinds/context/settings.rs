@@ -55,6 +55,16 @@ fn a_value_that_is_rejected() {
 }
 
 #[test]
+fn transports_that_join_no_ranks() {
+    let case = Case::new().with_open_mpi();
+    let launch = |list| {
+        format!("export OMPI_MCA_pml=ob1 OMPI_MCA_btl={list}\nmpirun.openmpi --oversubscribe -n 2 ./ho")
+    };
+    case.fails_as(User::Ordinary, &launch("self"), "value-rejected", &["OMPI_MCA_btl", "job.sh:1"]);
+    case.passes(&launch("self,vader"));
+}
+
+#[test]
 fn the_home_of_another_python() {
     let case = Case::new();
     let launch = |then| format!("export PYTHONHOME=$HOME\n{then}\nmpiexec.mpich -n 2 python3 -c pass");

@@ -85,6 +85,7 @@ pub fn link(
                 || pieces(earlier).any(|it| it.len() > 3 && later.name.ends_with(it))
         }
         (Kind::Variable, Kind::Placement) => has_word(later.after.as_bytes(), &earlier.name),
+        (Kind::Cwd, Kind::Command) => later.bad.as_ref().is_some_and(|path| !path.starts_with(b"/")),
         // The same path with other contents is nobody's choice.
         (_, Kind::Command | Kind::Library) if later.good == later.bad => false,
         (Kind::Variable, Kind::Command | Kind::Library) if earlier.name.ends_with(b"PATH") => {

@@ -19,6 +19,8 @@ const REJECTIONS: &[&str] = &[
     "invalid", "illegal", "unknown", "unrecogni", "unsupported", "not supported", "not found", "not be found",
     "not available", "bad value", "must be", "not a valid", "not parse",
 ];
+/// Settings whose wrong value shows only by its result, and the words for that.
+const RESULTS: &[(&str, &str)] = &[("btl", "unable to reach each other")];
 /// A complaint further from the end was survived.
 const LAST_LINES: usize = 40;
 /// The name, the value and the complaint stand within so many lines.
@@ -67,6 +69,11 @@ fn rejection<'a>(lines: &[Said<'a>], setting: &Setting<'_>) -> Option<Said<'a>> 
         has_any(&line, &REJECTIONS) && !line.contains_str("warn") && !line.contains_str("ignor")
     };
     let is_launchers = setting.name != setting.by;
+    if let Some((_, words)) = RESULTS.iter().find(|(name, _)| name.as_bytes() == setting.name)
+        && let Some(complaint) = lines.iter().find(|(line, _)| line.contains_str(words))
+    {
+        return Some(*complaint);
+    }
     (0..lines.len()).filter(|&at| has_word(lines[at].0, setting.name)).find_map(|at| {
         // Programs print their settings as they start, so an ordinary variable must be in the complaint itself.
         let near = if is_launchers {

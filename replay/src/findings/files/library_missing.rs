@@ -46,7 +46,10 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 pub fn fatal_lack(graph: &Graph, image: ImageId) -> Option<Missing<'_>> {
     let is_by_loader = status(graph, image) == Some(127) || is_relay(graph, image);
     // The loader's words may have been seen only as the launcher passed them on.
-    let image = graph[image].launcher.filter(|_| is_by_loader && is_silent(graph, image)).unwrap_or(image);
+    let image = graph[image]
+        .launcher
+        .filter(|_| is_by_loader && is_silent(graph, image) && !graph.process_of(image).is_abridged)
+        .unwrap_or(image);
     let lacks = |line| Missing::said_in(line).filter(|it| !matches!(it, Missing::Command(_)));
     match is_by_loader {
         true => stderr(graph, image).filter(|(line, _)| !launchers::is_ignored_plug_in(line)).find_map(
