@@ -41,7 +41,7 @@ fn odd_and_large_execs_match_byte_for_byte() {
     }
 }
 
-/// Most of it is read before the exec is over.
+/// Some of it is read before the exec is over.
 #[test]
 fn the_state_is_that_of_the_new_program() {
     let scratch = Scratch::new();

@@ -14,19 +14,11 @@ use super::{proc_file, proc_link};
 const MOST_DESCRIPTORS: usize = 1024;
 
 pub fn all(pid: Pid) -> Option<Vec<Descriptor>> {
-    all_knowing(pid, &[])
-}
-
-/// `known` are in order, and cannot have changed since, except by being closed.
-pub fn all_knowing(pid: Pid, known: &[Descriptor]) -> Option<Vec<Descriptor>> {
     let flags = OFlag::O_RDONLY | OFlag::O_DIRECTORY;
     let mut folder = Dir::open(format!("/proc/{pid}/fd").as_str(), flags, Mode::empty()).ok()?;
     let numbers = folder.iter().filter_map(|entry| entry.ok()?.file_name().to_str().ok()?.parse().ok());
     let numbers: Vec<i32> = numbers.take(MOST_DESCRIPTORS).collect();
     let describe = |fd: i32| {
-        if let Ok(index) = known.binary_search_by_key(&fd, |it| it.fd) {
-            return Some(known[index].clone());
-        }
         let target = readlinkat(&folder, fd.to_string().as_str()).ok()?;
         Some(Descriptor { fd, target: target.into_vec().into() })
     };

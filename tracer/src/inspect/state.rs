@@ -11,27 +11,26 @@ use crate::sys::process;
 const LIMIT_TITLE_WIDTH: usize = 26;
 
 pub fn of(pid: Pid) -> State {
+    with_files(pid, without_files(pid))
+}
+
+/// Not during an exec: newer kernels would make this wait, and an exec can hang as it closes a file.
+pub fn with_files(pid: Pid, state: State) -> State {
+    State { cwd: proc_link(pid, "cwd").map(Into::into), descriptors: descriptors::all(pid), ..state }
+}
+
+pub fn without_files(pid: Pid) -> State {
     let status = Status::of(pid);
     let field = |name| status.as_ref()?.field(name);
     State {
-        cwd: proc_link(pid, "cwd").map(Into::into),
         ids: status.as_ref().and_then(Status::ids),
         umask: field("Umask").and_then(|octal| u32::from_str_radix(octal, 8).ok()),
         limits: asked_limits(pid)
             .or_else(|| Some(shown_limits(&proc_file(pid, "limits")?)))
             .filter(|limits| !limits.is_empty()),
         affinity: field("Cpus_allowed_list").map(str::to_owned),
-        descriptors: descriptors::all(pid),
+        ..State::default()
     }
-}
-
-/// `during` was read while the exec was under way. All that an exec without privilege changes is to
-/// close descriptors.
-pub fn after_exec(pid: Pid, during: Option<State>) -> State {
-    let is_whole = |state: &State| state.cwd.is_some() && state.ids.is_some() && state.limits.is_some();
-    let Some(state) = during.filter(is_whole) else { return of(pid) };
-    let known = state.descriptors.unwrap_or_default();
-    State { descriptors: descriptors::all_knowing(pid, &known), ..state }
 }
 
 /// Quicker than `/proc`, but refused for another user's process without CAP_SYS_RESOURCE.

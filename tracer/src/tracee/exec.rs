@@ -30,15 +30,11 @@ impl Tracee<'_> {
         Next::LetGo
     }
 
-    /// It has just been resumed. The kernel takes longer over an exec than we over `/proc`, so that is
-    /// read meanwhile. Any stop but the exec's makes it void.
+    /// It has just been resumed. What an exec without privilege leaves as it is can be read while the
+    /// kernel is at work; any stop but the exec's makes that void.
     pub fn read_state_ahead(&mut self) {
         let is_due = std::mem::take(&mut self.task.is_about_to_exec);
-        self.task.state = is_due.then(|| Box::new(inspect::state::of(self.tid)));
-        // A plain fork of bash has yet to make its redirections.
-        if let Some(state) = self.task.state.as_mut().filter(|_| self.task.forked_at.is_some()) {
-            state.descriptors = None;
-        }
+        self.task.state = is_due.then(|| Box::new(inspect::state::without_files(self.tid)));
     }
 
     pub(super) fn on_failed_exec(&mut self, call: &Syscall, arguments: [u64; 3]) {
@@ -91,8 +87,10 @@ impl Tracee<'_> {
         let program = stack.program(first_argument, proc_link(self.tid, "exe").map(Into::into));
         let is_script = !program.interpreter.is_empty();
         self.shared.last_environment = stack.environment.clone();
-        let during = state.filter(|_| !stack.auxiliary.is_secure).map(|state| *state);
-        let state = inspect::state::after_exec(self.tid, during);
+        let state = match state.filter(|_| !stack.auxiliary.is_secure) {
+            Some(state) => inspect::state::with_files(self.tid, *state),
+            None => inspect::state::of(self.tid),
+        };
         self.begin_program(program, Some(stack.environment), &state, stack.auxiliary, abi);
 
         if stack.auxiliary.is_secure && !self.shared.features.is_privileged {

@@ -215,7 +215,7 @@ pub struct Task {
     pub first_argument: Option<Bytes>,
     /// If its next stop is an exec's, it will have done nothing else that changes its state.
     pub is_about_to_exec: bool,
-    /// As it was read during the exec under way.
+    /// The part that was read during the exec under way.
     pub state: Option<Box<State>>,
     /// Where bash was when it made this fork.
     pub forked_at: Option<ShellPosition>,
