@@ -189,7 +189,7 @@ fn other_library() {
 
 #[test]
 fn rank_crashes() {
-    over_ssh("rank-crashes", "mpiexec.mpich", &[15, 139, 255]).record().for_each_trigger(
+    over_ssh("rank-crashes", "mpiexec.mpich", &[11, 15, 139, 255]).record().for_each_trigger(
         &["explain"],
         |answer| {
             assert_only(
