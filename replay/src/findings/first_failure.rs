@@ -55,6 +55,14 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
     evidence.extend(exit_line.map(|_| format!("it {}{}", what(first), graph.cite(first, exit_line))));
     let line = Origins::new(graph).of_launch(first).location;
     evidence.extend(line.brief().map(|place| format!("it was started at {place}")));
+    let exit = Origins::new(graph).of_exit(first).map(|it| it.location);
+    evidence.extend(exit.and_then(|it| {
+        Some(format!(
+            "it ended in the statement at {}: {}",
+            it.brief()?,
+            shortened(text(&it.text?).trim(), 120)
+        ))
+    }));
     evidence.extend(last_command(graph, first));
     evidence.extend(sender(graph, first));
     evidence.extend(removals(graph, first));

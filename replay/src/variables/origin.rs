@@ -182,6 +182,20 @@ impl<'a> Origins<'a> {
         Some(from_blame(self.blamer.line_at(trail, at, name)?, Stage::Shell, &trail.program.shell_input()))
     }
 
+    /// The line at which bash was seen to exit with a failure.
+    pub fn of_exit(&mut self, shell: ImageId) -> Option<Origin> {
+        let is_sample = |event: &&Event| matches!(event, Event::Activity(_) | Event::Busy(_));
+        let mut last = self
+            .graph
+            .records_of(self.graph.process_of(shell))
+            .rev()
+            .map(|it| &it.event)
+            .filter(|it| !is_sample(it));
+        let (Event::Exit(_), Event::ShellAt(at)) = (last.next()?, last.next()?) else { return None };
+        let origin = self.of_position(&self.graph.last_trail(shell)?, at, b"")?;
+        origin.location.brief().and(origin.location.text.as_ref()).is_some().then_some(origin)
+    }
+
     /// Of losses that all came about in the same step.
     pub fn of_losses(&mut self, losses: &[Loss<'_>]) -> Vec<Origin> {
         let differences: Vec<_> = losses.iter().map(|loss| loss.difference).collect();

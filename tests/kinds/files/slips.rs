@@ -86,6 +86,15 @@ fn a_shell_gives_up() {
     case.fails_as(Ordinary, "opt/solver >logs/out 2>&1", kind, &["job.sh:1", "`mkdir -p logs`"]);
     case.fails_as(Ordinary, "opt/solver <in.txt >out", kind, &["in.txt does not exist"]);
     case.fails_as(Ordinary, "set -e\nn=$(grep -c none needs)\nopt/solver", kind, &["job.sh:2", "`set -e`"]);
+    case.fails_as(Ordinary, "set -e\ni=0\n((i++))\nopt/solver", kind, &["job.sh:3", "arithmetic"]);
+    case.fails_as(Ordinary, "set -e\n[ -f in ] || exit 3\nopt/solver", "launch-failed", &["job.sh:2"]);
+    case.fails_as(
+        Ordinary,
+        "set -e\ntrap 'exit 9' TERM\nkill $$\nopt/solver",
+        "launch-failed",
+        &["exited 9"],
+    );
+    case.passes("set -e\ni=0\n((++i))\nopt/solver");
     case.passes("set -e\nn=$(grep -c none needs || true)\nmkdir logs\nopt/solver >logs/out");
 }
 

@@ -16,7 +16,7 @@ impl Engine {
         let Some(mut creator) = self.tracee(tid) else {
             return self.on_stranger(tid, Status::Created { is_vfork });
         };
-        let Ok(child) = ptrace::event_task(tid) else { return };
+        let Ok(child) = ptrace::event_number(tid) else { return };
         let (pid, blocked) = (creator.task.pid, creator.task.blocked);
         creator.find_libraries();
         creator.shared.sampler.tell(tid, News::Stirred);
@@ -112,7 +112,7 @@ impl Engine {
 
     /// A thread that execs takes the process's id, and its own never reports an end.
     pub(super) fn take_over_leader(&mut self, pid: Pid) {
-        let former = ptrace::event_task(pid).unwrap_or(pid);
+        let former = ptrace::event_number(pid).unwrap_or(pid);
         if former != pid
             && let Some(mut task) = self.tasks.remove(&former)
         {

@@ -243,6 +243,7 @@ impl Engine {
             Status::Signal(signal) => tracee.on_signal(signal),
             Status::Syscall => tracee.on_step(),
             Status::Exec => tracee.on_exec(),
+            Status::Exiting => tracee.on_bash_exit(),
             Status::GroupStop => Next::Listen,
             _ => {
                 if let Some(registers) = Registers::of(tid) {

@@ -36,6 +36,8 @@ pub enum Status {
         is_vfork: bool,
     },
     Exec,
+    /// Its memory is still there. Only where [`stop_at_exit`] has asked for it.
+    Exiting,
     /// Stopped by job control.
     GroupStop,
     /// Just born, interrupted by us, or woken from a group stop.
@@ -56,6 +58,14 @@ pub fn request(request: Request, tid: Pid, signal: i32) -> Result<()> {
     let data = if matches!(request, Request::Seize) { OPTIONS } else { signal };
     // SAFETY: none of these requests takes a pointer.
     Errno::result(unsafe { libc::syscall(libc::SYS_ptrace, request as usize, tid, 0usize, data as usize) })
+        .map(drop)
+}
+
+/// For a stopped thread. Its children inherit the choice.
+pub fn stop_at_exit(tid: Pid, stops: bool) -> Result<()> {
+    let options = OPTIONS | if stops { libc::PTRACE_O_TRACEEXIT } else { 0 };
+    // SAFETY: SETOPTIONS takes no pointer.
+    Errno::result(unsafe { libc::syscall(libc::SYS_ptrace, 0x4200usize, tid, 0usize, options as usize) })
         .map(drop)
 }
 
@@ -99,8 +109,8 @@ pub fn set_register_set(tid: Pid, kind: usize, words: &[u64]) -> Result<()> {
         .map(drop)
 }
 
-/// The new task's id at a creation; the former id at an exec.
-pub fn event_task(tid: Pid) -> Result<Pid> {
+/// The new task's id at a creation, the former id at an exec, and the wait status at an exit.
+pub fn event_number(tid: Pid) -> Result<Pid> {
     // SAFETY: GETEVENTMSG writes an unsigned long.
     unsafe { fetch::<libc::c_ulong>(0x4201, tid, 0) }.map(|id| id as Pid)
 }
@@ -156,6 +166,7 @@ fn stop(status: i32) -> Status {
         (0, signal) if signal == libc::SIGTRAP | 0x80 => Status::Syscall,
         (0, signal) => Status::Signal(signal),
         (libc::PTRACE_EVENT_EXEC, _) => Status::Exec,
+        (libc::PTRACE_EVENT_EXIT, _) => Status::Exiting,
         (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Status::Paused,
         (libc::PTRACE_EVENT_STOP, _) => Status::GroupStop,
         (event, _) => Status::Created { is_vfork: event == libc::PTRACE_EVENT_VFORK },

@@ -72,6 +72,7 @@ impl Tracee<'_> {
             self.report_missed_calls();
             self.task.bells.clear();
         }
+        self.spare_exit_stop();
         let bells = std::mem::take(&mut self.task.bells);
         let (first_argument, state) = (self.task.first_argument.take(), self.task.state.take());
         self.report_fork_position();

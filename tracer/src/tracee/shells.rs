@@ -6,6 +6,7 @@ use super::{BashWatch, Next, RESUME, Stage, Tracee};
 use crate::features::Trigger;
 use crate::inspect::bash::Bash;
 use crate::inspect::memory::PAGE;
+use crate::sys::ptrace;
 use crate::watch::budget::Flood;
 use crate::watch::plan;
 
@@ -26,7 +27,23 @@ impl Tracee<'_> {
             Some(bash) => self.process.bash = BashWatch::Followed(Box::new(bash)),
             None => self.stop_following_bash("this build of bash keeps its variables in another way"),
         }
+        self.process.stops_at_exit = ptrace::stop_at_exit(self.tid, true).is_ok();
         self.replan();
+    }
+
+    /// A script may end without a word, as under `set -e`.
+    pub fn on_bash_exit(&mut self) -> Next {
+        if ptrace::event_number(self.tid).is_ok_and(|status| libc::WEXITSTATUS(status) != 0) {
+            self.note_bash_position();
+        }
+        RESUME
+    }
+
+    /// In a fork of bash, or in the program that has replaced it.
+    pub(super) fn spare_exit_stop(&mut self) {
+        if std::mem::take(&mut self.process.stops_at_exit) {
+            let _ = ptrace::stop_at_exit(self.tid, false);
+        }
     }
 
     pub(super) fn stop_following_bash(&mut self, reason: &str) {

@@ -128,6 +128,7 @@ pub struct Process {
     pub talks: bool,
     pub listens: bool,
     pub handles_sigurg: bool,
+    pub stops_at_exit: bool,
     /// Each thread is detached at its next stop.
     pub is_leaving: bool,
     /// Something that decides the plan has changed, for its other threads too.
@@ -178,6 +179,7 @@ impl Process {
             is_forked: true,
             is_resident: self.is_resident,
             handles_sigurg: self.handles_sigurg,
+            stops_at_exit: self.stops_at_exit,
             is_leaving: self.is_leaving,
             losses: self.losses,
             ancestry: self.ancestry,

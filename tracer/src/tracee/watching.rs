@@ -66,6 +66,7 @@ impl Tracee<'_> {
         if self.tid != self.task.pid && self.process.is_watched() {
             self.task.steps_left = NEW_THREAD_STEPS;
         }
+        self.spare_exit_stop();
         self.foresee_exec();
         self.read_signal_mask();
         self.task.blocked &= self.task.restored_mask.unwrap_or(u64::MAX);

@@ -1,15 +1,15 @@
 //! A shell gave up at a line of its script.
 
 use bstr::ByteSlice;
-use recording::{Shell, file_name, folder_of};
+use recording::{Event, Shell, file_name, folder_of};
 
 use super::victims::{Account, first_accounts};
 use super::{facts, scripts, unfound};
 use crate::Certainty;
-use crate::failure::{status, was_ended};
+use crate::failure::{has_failed, status, was_ended};
 use crate::findings::{Finding, Launch};
 use crate::graph::{Graph, ImageId};
-use crate::source::script_lines;
+use crate::source::{Location, script_lines};
 use crate::stderr::{has_any, is_silent, last_words, unset_in};
 use crate::variables::{Origin, Origins};
 use crate::words::{ending, text};
@@ -23,6 +23,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
     let mut found = first_accounts(launch, earlier, KIND, |images| complained_of(graph, images));
     found.iter_mut().for_each(|it| it.certainty = Certainty::Observed);
     found.extend(first_accounts(launch, earlier, KIND, |images| stopped_by_option(graph, images[0])));
+    found.extend(first_accounts(launch, earlier, KIND, |images| stopped_by_built_in(graph, images)));
     found
 }
 
@@ -84,18 +85,10 @@ fn failed_redirection(said: &[u8], code: &[u8]) -> Option<(String, String)> {
 fn stopped_by_option(graph: &Graph, helper: ImageId) -> Option<(Origin, Account)> {
     let shell =
         graph[helper].kernel_parent.filter(|_| graph[helper].is_utility() && is_silent(graph, helper))?;
-    let has_e = |word: &[u8]| {
-        word == b"errexit" || (word.starts_with(b"-") && !word.starts_with(b"--") && word.contains(&b'e'))
-    };
-    let codes = || script_lines(graph, shell).map(|(file, number, line)| (file, number, scripts::code(line)));
-    let is_strict = graph[shell].program.interpreter.iter().any(|it| has_e(it))
-        || codes().any(|(.., code)| code.starts_with(b"set ") && code.fields().any(has_e));
-    (is_strict && !was_ended(graph, helper) && status(graph, helper) == status(graph, shell)).then_some(())?;
+    (is_strict(graph, shell) && !was_ended(graph, helper) && status(graph, helper) == status(graph, shell))
+        .then_some(())?;
     let origin = Origins::new(graph).of_launch(helper);
     let at = &origin.location;
-    let has_more = codes().any(|(file, number, code)| {
-        Some(file) == at.file.as_ref() && Some(number) > at.line && !code.is_empty()
-    });
     let is_tested = has_any(at.text.as_ref()?, &["||", "&&", "if ", "while ", "until "]);
     let (name, end) = (graph.name(helper), ending(graph.exit(helper)?));
     let account = Account {
@@ -103,5 +96,46 @@ fn stopped_by_option(graph: &Graph, helper: ImageId) -> Option<(Origin, Account)
         evidence: Vec::new(),
         fix: format!("if {name} may fail there, add `|| true` to it"),
     };
-    (has_more && !is_tested && is_silent(graph, shell)).then_some((origin, account))
+    (has_more(graph, shell, at) && !is_tested && is_silent(graph, shell)).then_some((origin, account))
+}
+
+/// So does a built-in, such as `((i++))` from 0. Inside a block, bash tells only the block's line.
+fn stopped_by_built_in(graph: &Graph, images: &[ImageId]) -> Option<(Origin, Account)> {
+    let shell = Some(images[0]).filter(|&it| is_silent(graph, it) && is_strict(graph, it))?;
+    // A trap may have exited, at whatever line the signal found it.
+    graph.events(shell).all(|event| !matches!(event, Event::Signal { .. })).then_some(())?;
+    let origin = Origins::new(graph).of_exit(shell)?;
+    let code = scripts::code(origin.location.text.as_ref()?);
+    let last_child = graph[shell].children.last();
+    let is_its_own_doing =
+        !has_any(code, &["exit", "return"]) && last_child.is_none_or(|&it| !has_failed(graph, it));
+    let (who, place) = (graph.group_label(images), origin.location.brief()?);
+    let account = Account {
+        summary: format!(
+            "a command failed silently in the statement at {place}, and `set -e` ended {who} there"
+        ),
+        evidence: Vec::new(),
+        fix: match has_any(code, &["((", "let "]) {
+            true => "arithmetic whose value is 0 counts as a failure: write `i=$((i + 1))`, or add `|| true`",
+            false => "if that command may fail, add `|| true` to it; `bash -x` shows each command",
+        }
+        .to_owned(),
+    };
+    (is_its_own_doing && has_more(graph, shell, &origin.location)).then_some((origin, account))
+}
+
+fn is_strict(graph: &Graph, shell: ImageId) -> bool {
+    let has_e = |word: &[u8]| {
+        word == b"errexit" || (word.starts_with(b"-") && !word.starts_with(b"--") && word.contains(&b'e'))
+    };
+    let mut codes = script_lines(graph, shell).map(|(.., line)| scripts::code(line));
+    graph[shell].program.interpreter.iter().any(|it| has_e(it))
+        || codes.any(|code| code.starts_with(b"set ") && code.fields().any(has_e))
+}
+
+/// Whether the script had commands left after this line.
+fn has_more(graph: &Graph, shell: ImageId, at: &Location) -> bool {
+    script_lines(graph, shell).any(|(file, number, line)| {
+        Some(file) == at.file.as_ref() && Some(number) > at.line && !scripts::code(line).is_empty()
+    })
 }
