@@ -7,7 +7,7 @@ use crate::support::{Lab, Launch, Scratch, Tree, problems, repository, wait_unti
 const PAGE: &str = "docs/recipes.md";
 /// The names that the page uses, in a folder that the next test will not mind.
 const PREPARE: &str = r#"rm -rf recipe && mkdir recipe && cd recipe && mkdir bin &&
-    printf '#!/bin/sh\nexec mpiexec.mpich "$@"\n' >bin/mpiexec && chmod +x bin/mpiexec &&
+    printf '#!/bin/bash\nexec mpiexec.mpich "$@" 0<> <(:)\n' >bin/mpiexec && chmod +x bin/mpiexec &&
     cp "$(command -v hello.mpich)" app &&
     echo 'srun --mpi=pmi2 ./app' >job.sh"#;
 

@@ -73,9 +73,11 @@ impl Lab {
         self.script("tests/lab/record").args([name, mode]).arg(folder).args(tracer).run()
     }
 
-    /// One of the repository's scripts, aimed at this lab.
+    /// One of the repository's scripts, aimed at this lab. Its standard input stays empty and open.
     pub fn script(&self, path: impl AsRef<Path>) -> Command {
-        script(path, &self.cluster().name, &self.cluster().folder)
+        let mut command = script(path, &self.cluster().name, &self.cluster().folder);
+        command.stdin(super::process::endless_input());
+        command
     }
 
     fn ask(&self, arguments: &[&str]) -> String {

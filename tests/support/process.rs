@@ -24,6 +24,15 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     }
 }
 
+/// Hydra passes the end of its input on, and dies of SIGPIPE if the ranks were quicker than that.
+pub fn endless_input() -> std::fs::File {
+    let fifo = tempfile::Builder::new().make(|path| {
+        nix::unistd::mkfifo(path, nix::sys::stat::Mode::from_bits_truncate(0o666))?;
+        std::fs::File::options().read(true).write(true).open(path)
+    });
+    fifo.unwrap().into_file()
+}
+
 pub trait Launch {
     /// Starts it in the background, with its output captured.
     fn start(&mut self) -> Running;

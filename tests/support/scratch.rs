@@ -121,17 +121,8 @@ impl Scratch {
         command
             .args(["--net", "--uts", "--ipc", "sh", "-c", &enter, "sh"])
             .arg(program)
-            .stdin(self.endless_input());
+            .stdin(super::process::endless_input());
         command
-    }
-
-    /// Hydra passes the end of its input on, and dies of SIGPIPE if the ranks were quicker than that.
-    fn endless_input(&self) -> fs::File {
-        let fifo = tempfile::Builder::new().make_in(self.top.path(), |path| {
-            nix::unistd::mkfifo(path, Mode::from_bits_truncate(0o666))?;
-            fs::File::options().read(true).write(true).open(path)
-        });
-        fifo.unwrap().into_file()
     }
 
     pub fn trace(&self, user: User) -> Command {
