@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use importer::{Input, Opened};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use recording::{Header, Record};
-use replay::graph::{Builder, Detail, Graph, Part, Strings};
+use replay::graph::{Builder, Detail, Graph, Part, Shared};
 
 use crate::parallel;
 use crate::secrets::masker;
@@ -35,10 +35,10 @@ pub fn graph(paths: &[PathBuf], is_whole: impl Fn(usize) -> bool + Sync) -> anyh
     let inputs = find(paths)?;
     // What is left out of a pipe could not be read later.
     let is_large = inputs.iter().map(size).sum::<Option<u64>>().is_some_and(|size| size >= LARGE);
-    let part = |index, name: String, header: Header, records: Records<'_>, strings: &mut Strings| {
+    let part = |index, name: String, header: Header, records: Records<'_>, shared: &mut Shared| {
         let is_log = matches!(header.origin, recording::Origin::Log { .. });
         let detail = if is_large && !is_log && !is_whole(index) { Detail::Abridged } else { Detail::Whole };
-        Part::read(&name, header, records, detail, strings)
+        Part::read(&name, header, records, detail, shared)
     };
     let mut builder = Builder::default();
     read(&inputs, part, |part| {

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use launch::Size;
 use recording::{Event, Header, Micros, Reader, Record};
-use replay::graph::{Builder, Detail, Graph, Part, Strings};
+use replay::graph::{Builder, Detail, Graph, Part, Shared};
 use support::{TRACE, ask_in, assert_mentions};
 
 const SIZE: Size = Size { hosts: 2, ranks_per_host: 16, jobs: 1 };
@@ -71,14 +71,14 @@ fn read(folder: &Path) -> Vec<Recording> {
 
 /// As if the recorders had been stopped after this long.
 fn graph(recordings: &[Recording], length: Micros, detail: Detail) -> Graph {
-    let (mut builder, mut strings) = (Builder::default(), Strings::default());
+    let (mut builder, mut shared) = (Builder::default(), Shared::default());
     for (header, records) in recordings {
         let end = records[0].time.map(|start| start.saturating_add(length));
         let kept = records.iter().filter_map(|record| match record.event {
             Event::End { .. } => Some(Record { time: record.time.min(end), ..record.clone() }),
             _ => (record.time <= end).then(|| record.clone()),
         });
-        let Ok(part) = Part::read::<Infallible>("", header.clone(), kept.map(Ok), detail, &mut strings);
+        let Ok(part) = Part::read::<Infallible>("", header.clone(), kept.map(Ok), detail, &mut shared);
         builder.add_part(part);
     }
     builder.finish()
@@ -116,7 +116,7 @@ fn ports_that_are_used_again_join_each_job_to_its_own_peers() {
     let graph = graph(&read(folder.path()), Micros::MAX, Detail::Whole);
     let calls = graph.endpoints.iter().filter(|end| graph[end.image].rank.is_some());
     let launchers = |end: &replay::graph::Endpoint| {
-        Some((graph[end.image].launcher, graph[graph.endpoints[end.far_end?].image].launcher))
+        Some((graph[end.image].launcher, graph[graph.far_end(end)?.image].launcher))
     };
     let pairs = Vec::from_iter(calls.filter_map(launchers));
     assert_eq!(pairs.len(), 3 * 8);

@@ -136,7 +136,7 @@ fn finish(name: String, joiner: Joiner<System>, is_cut: bool) -> Result<Log, Err
     let host = Event::Host {
         name: host.name,
         addresses: host.addresses.into_iter().collect(),
-        interfaces: Vec::new(),
+        interfaces: Box::default(),
     };
     let clock = summary.date.map(|wall| Record { time: Some(wall), ..Event::Clock { wall }.into() });
     records.splice(..0, std::iter::once(host.into()).chain(clock));

@@ -1,5 +1,7 @@
 //! A program's environment, and its stored form: a change to an earlier one.
 
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,9 +12,21 @@ use crate::Bytes;
 /// Linux passes at most 6 MiB of arguments and variables, at 9 bytes or more for each.
 const MOST_ENTRIES: usize = 1 << 20;
 
+const MOST_REPLACEMENTS: usize = 16;
+
 /// The entries given to a program, in order, with duplicates and entries that lack `=`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Environment(Arc<[Bytes]>);
+#[derive(Clone, Default)]
+pub struct Environment {
+    shared: Arc<[Bytes]>,
+    own: Option<Arc<Replacements>>,
+}
+
+/// The few entries in which a rank's environment differs from another's, by their places.
+struct Replacements {
+    /// A bit for each place, modulo 64, so that most places need no search.
+    places: u64,
+    entries: Box<[(usize, Bytes)]>,
+}
 
 /// One `NAME=value` entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +53,7 @@ impl<'de> Deserialize<'de> for Edit {
         impl<'de> de::Visitor<'de> for Either {
             type Value = Edit;
 
-            fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str("a string, or a start and a count")
             }
 
@@ -64,12 +78,46 @@ impl<'a> Variable<'a> {
 }
 
 impl Environment {
-    pub fn entries(&self) -> &[Bytes] {
-        &self.0
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Bytes> + ExactSizeIterator {
+        self.shared.iter().enumerate().map(|(place, shared)| self.replacement(place).unwrap_or(shared))
+    }
+
+    pub fn entry(&self, place: usize) -> Option<&Bytes> {
+        self.replacement(place).or(self.shared.get(place))
+    }
+
+    #[inline]
+    fn replacement(&self, place: usize) -> Option<&Bytes> {
+        let own = self.own.as_ref().filter(|own| own.places >> (place % 64) & 1 == 1)?;
+        own.entries.iter().find(|(at, _)| *at == place).map(|(_, entry)| entry)
+    }
+
+    /// The same for an environment and its clones, as long as one of them lives.
+    pub fn identity(&self) -> usize {
+        self.own.as_ref().map_or(self.shared.as_ptr().addr(), |own| Arc::as_ptr(own).addr())
+    }
+
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+
+    /// An equal environment that shares the model's memory; none unless the two are nearly the same.
+    pub(crate) fn sharing(&self, model: &Self) -> Option<Self> {
+        let differing =
+            self.entries().enumerate().filter(|&(place, entry)| model.shared.get(place) != Some(entry));
+        let entries: Box<[_]> =
+            differing.take(MOST_REPLACEMENTS + 1).map(|(place, entry)| (place, entry.clone())).collect();
+        let places = entries.iter().fold(0, |places, (place, _)| places | 1 << (place % 64));
+        let is_near = self.shared.len() == model.shared.len()
+            && entries.len() <= MOST_REPLACEMENTS.min(self.shared.len() / 4);
+        is_near.then(|| Self {
+            shared: model.shared.clone(),
+            own: Some(Arc::new(Replacements { places, entries })),
+        })
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Variable<'_>> {
-        self.0.iter().filter_map(Variable::parse)
+        self.entries().filter_map(Variable::parse)
     }
 
     /// The first value under this name, as `getenv` finds it.
@@ -77,27 +125,27 @@ impl Environment {
         let name = name.as_ref();
         // Most entries are ruled out by one byte.
         let is_named = |entry: &&Bytes| entry.get(name.len()) == Some(&b'=') && entry.starts_with(name);
-        self.0.iter().find(is_named).map(|entry| &entry[name.len() + 1..])
+        self.entries().find(is_named).map(|entry| &entry[name.len() + 1..])
     }
 
     /// Whether every name is known, so that a name not found is really absent.
     pub fn has_all_names(&self) -> bool {
-        self.0.iter().all(|entry| !entry.is_cut() || entry.contains(&b'='))
+        self.entries().all(|entry| !entry.is_cut() || entry.contains(&b'='))
     }
 
     /// The edits that build this environment from `base`.
     pub fn edits_from(&self, base: &Self) -> Vec<Edit> {
         let mut positions = None;
         let mut edits = Vec::new();
-        for entry in self.0.iter() {
+        for entry in self.entries() {
             if let Some(Edit::Copy(start, count)) = edits.last_mut()
-                && base.0.get(*start + *count) == Some(entry)
+                && base.entry(*start + *count) == Some(entry)
             {
                 *count += 1;
                 continue;
             }
             let positions: &FxHashMap<&Bytes, usize> =
-                positions.get_or_insert_with(|| base.0.iter().zip(0..).collect());
+                positions.get_or_insert_with(|| base.entries().zip(0..).collect());
             edits.push(
                 positions.get(entry).map_or_else(|| Edit::Entry(entry.clone()), |&at| Edit::Copy(at, 1)),
             );
@@ -107,23 +155,48 @@ impl Environment {
 
     /// The result of the edits; none if they do not fit this base.
     pub fn edited(&self, edits: &[Edit]) -> Option<Self> {
-        let mut entries = Vec::with_capacity(self.0.len() + edits.len());
+        let mut entries = Vec::with_capacity(self.shared.len() + edits.len());
         for edit in edits {
             match edit {
                 Edit::Entry(entry) => entries.push(entry.clone()),
-                Edit::Copy(start, count) => entries.extend_from_slice(self.0.get(*start..)?.get(..*count)?),
+                &Edit::Copy(start, count) => {
+                    let run = (start..).zip(self.shared.get(start..)?.get(..count)?);
+                    entries
+                        .extend(run.map(|(place, shared)| self.replacement(place).unwrap_or(shared).clone()));
+                }
             }
             if entries.len() > MOST_ENTRIES {
                 return None;
             }
         }
-        Some(Self(entries.into()))
+        Some(Self { shared: entries.into(), own: None })
     }
 }
 
 impl<T: Into<Bytes>> FromIterator<T> for Environment {
     fn from_iter<I: IntoIterator<Item = T>>(entries: I) -> Self {
-        Self(entries.into_iter().map(Into::into).collect())
+        Self { shared: entries.into_iter().map(Into::into).collect(), own: None }
+    }
+}
+
+impl PartialEq for Environment {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_copy_of(other)
+            || (self.shared.len() == other.shared.len() && self.entries().eq(other.entries()))
+    }
+}
+
+impl Eq for Environment {}
+
+impl Hash for Environment {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.entries().for_each(|entry| entry.hash(hasher));
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.entries()).finish()
     }
 }
 
@@ -145,6 +218,20 @@ mod tests {
         fn edits_rebuild_the_environment(base in environments(), next in environments()) {
             prop_assert_eq!(base.edited(&next.edits_from(&base)), Some(next));
         }
+    }
+
+    #[test]
+    fn one_that_shares_a_models_memory_reads_as_before() {
+        let of_rank = |rank| {
+            Environment::from_iter(
+                (0..200).map(|at| Bytes::from(&*format!("V{at}={}", if at % 70 == 3 { rank } else { 0 }))),
+            )
+        };
+        let second = of_rank(2).sharing(&of_rank(1)).unwrap();
+        assert_eq!((second.get("V73"), second.get("V67")), (Some(&b"2"[..]), Some(&b"0"[..])));
+        assert_eq!(second.edited(&[Edit::Copy(0, 200)]), Some(of_rank(2)));
+        assert_eq!(of_rank(1).sharing(&second), Some(of_rank(1)));
+        assert_eq!(Environment::from_iter(["V0=0"]).sharing(&second), None);
     }
 
     #[test]

@@ -52,10 +52,7 @@ pub fn show(graph: &Graph, process: ProcessIndex, image: ImageId) -> Show {
         Event::Source(source) if source.kind != SourceKind::ModuleOutput => Some(source.path.clone()),
         _ => None,
     });
-    let asked = events().filter_map(|event| match event {
-        Event::Asked { name, found: false } => Some(name.clone()),
-        _ => None,
-    });
+    let asked = graph.questions(image).filter(|(_, found)| !found).map(|(name, _)| name.clone());
     let failed_opens = events().filter_map(|event| match event {
         Event::OpenFailed { path, error } => Some((path.clone(), error.clone())),
         _ => None,
@@ -67,7 +64,7 @@ pub fn show(graph: &Graph, process: ProcessIndex, image: ImageId) -> Show {
         path: node.program.path.clone(),
         argv: node.program.argv.clone(),
         binary: node.program.binary.clone(),
-        environment: node.environment.as_ref().map(|environment| environment.entries().to_vec()),
+        environment: node.environment.as_ref().map(|environment| environment.entries().cloned().collect()),
         cwd,
         ids,
         umask,

@@ -1,6 +1,7 @@
 //! The answer of `sockets`: who listened, who connected to whom, and what failed.
 
 use recording::{Address, Bytes, Errno, Event, Transport};
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -80,12 +81,11 @@ pub fn sockets_of(graph: &Graph, process: ProcessIndex) -> Sockets {
 }
 
 fn among(graph: &Graph, is_wanted: impl Fn(ImageId) -> bool) -> Sockets {
-    let mut callers = vec![None; graph.endpoints.len()];
-    for (at, endpoint) in graph.endpoints.iter().enumerate() {
-        endpoint.far_end.inspect(|&far_end| callers[far_end] = Some(at));
-    }
-    let kept = graph.endpoints.iter().zip(callers).filter(|(end, _)| is_wanted(end.image));
-    let sockets = kept.filter_map(|(endpoint, caller)| socket(graph, endpoint, caller)).collect();
+    let calls = graph.endpoints.iter().filter_map(|end| Some((graph.accepter(end)?, end.image)));
+    let callers: FxHashMap<*const Endpoint, ImageId> =
+        calls.filter(|(far, _)| is_wanted(far.image)).map(|(far, caller)| (far as _, caller)).collect();
+    let kept = graph.endpoints.iter().filter(|end| is_wanted(end.image));
+    let sockets = kept.filter_map(|end| socket(graph, end, callers.get(&(end as _)).copied())).collect();
     let mut lookups = Vec::new();
     for image in graph.images().filter(|&image| is_wanted(image)) {
         lookups.extend(graph.events(image).filter_map(|event| match event {
@@ -101,8 +101,8 @@ fn among(graph: &Graph, is_wanted: impl Fn(ImageId) -> bool) -> Sockets {
     Sockets { sockets, lookups, blind_spots: Vec::new() }
 }
 
-fn socket(graph: &Graph, endpoint: &Endpoint, caller: Option<usize>) -> Option<Socket> {
-    let was_accepted = endpoint.far_end.is_some_and(|at| graph.endpoints[at].side == Side::Accepted);
+fn socket(graph: &Graph, endpoint: &Endpoint, caller: Option<ImageId>) -> Option<Socket> {
+    let was_accepted = graph.accepter(endpoint).is_some();
     let state = match endpoint.side {
         _ if endpoint.has_failed() => State::Failed,
         Side::Idle if endpoint.peer.is_none() => return None,
@@ -112,9 +112,8 @@ fn socket(graph: &Graph, endpoint: &Endpoint, caller: Option<usize>) -> Option<S
         Side::Accepted => State::Accepted,
         Side::Received => State::Received,
     };
-    let local = endpoint.local.as_ref().or_else(|| graph.endpoints[endpoint.listener?].local.as_ref());
-    let other =
-        endpoint.far_end.or(caller.filter(|_| state == State::Accepted)).map(|at| graph.endpoints[at].image);
+    let local = endpoint.local.as_ref().or_else(|| graph.listener(endpoint)?.local.as_ref());
+    let other = graph.far_end(endpoint).map(|far| far.image).or(caller.filter(|_| state == State::Accepted));
 
     Some(Socket {
         process: graph.process_of(endpoint.image).id.clone(),
@@ -128,8 +127,8 @@ fn socket(graph: &Graph, endpoint: &Endpoint, caller: Option<usize>) -> Option<S
         peer: endpoint.peer.as_ref().map(address),
         error: endpoint.error.clone().filter(|_| state == State::Failed),
         peer_process: other.map(|other| graph.process_of(other).id.clone()),
-        peer_name: other.map(|other| graph.label(other)).or_else(|| endpoint.owner.as_ref().map(owner)),
-        log_line: endpoint.log_line,
+        peer_name: other.map(|other| graph.label(other)).or_else(|| endpoint.owner.as_deref().map(owner)),
+        log_line: graph.log_line_of(endpoint),
         image: endpoint.image,
     })
 }

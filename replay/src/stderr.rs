@@ -13,7 +13,7 @@ pub type Said<'a> = (&'a [u8], Option<u64>);
 /// The lines that an image wrote to stderr, with the commands that `set -x` repeats there.
 pub fn stderr_and_commands(graph: &Graph, image: ImageId) -> impl Iterator<Item = Said<'_>> {
     let texts = graph.records(image).filter_map(|record| match &record.event {
-        Event::Stderr { text } => Some((text, record.line)),
+        Event::Stderr { text } => Some((text, record.line())),
         _ => None,
     });
     let lines = texts.flat_map(|(text, log_line)| text.lines().map(move |line| (line.trim(), log_line)));

@@ -219,7 +219,7 @@ impl Graph {
 
     /// The line of a log with this image's exec.
     pub fn log_line(&self, image: ImageId) -> Option<u64> {
-        self.records(image).next()?.line
+        self.records(image).next()?.line()
     }
 }
 

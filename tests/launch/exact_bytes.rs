@@ -33,7 +33,10 @@ fn odd_and_large_execs_match_byte_for_byte() {
                 let recorded = tables.environment(exec.environment.unwrap()).unwrap();
                 // Not assert_eq, which would print a megabyte.
                 assert!(dumped(&exec.program.argv) == argv, "argv differs with {trigger}");
-                assert!(dumped(recorded.entries()) == environment, "the environment differs with {trigger}");
+                assert!(
+                    dumped(&Vec::from_iter(recorded.entries().cloned())) == environment,
+                    "the environment differs with {trigger}"
+                );
                 seen.push((exec.program.path, exec.error.is_some()));
             }
         }

@@ -134,8 +134,8 @@ pub fn spread(seed: u64, ranks: u32, plant: Plant, has_nodes: bool) -> (Header, 
                 proxy,
                 Event::Host {
                     name: Some(format!("node{id:04}")),
-                    addresses: Vec::new(),
-                    interfaces: Vec::new(),
+                    addresses: Box::default(),
+                    interfaces: Box::default(),
                 },
             );
         }

@@ -47,11 +47,12 @@ impl System {
     }
 
     fn note_coverage(&mut self, program: &Program, environment: Option<&Environment>) {
-        let is_cut = |strings: &[Bytes]| u64::from(strings.iter().any(Bytes::is_cut));
         self.coverage.execs += 1;
-        self.coverage.cut_arguments += is_cut(&program.argv);
+        self.coverage.cut_arguments += u64::from(program.argv.iter().any(Bytes::is_cut));
         match environment {
-            Some(environment) => self.coverage.cut_environments += is_cut(environment.entries()),
+            Some(environment) => {
+                self.coverage.cut_environments += u64::from(environment.entries().any(Bytes::is_cut))
+            }
             None => self.coverage.hidden_environments += 1,
         }
     }

@@ -224,8 +224,8 @@ impl System {
             process.inherited.host = Some(Bytes::from(name.as_str()));
             self.output.event(Event::Host {
                 name: Some(name),
-                addresses: Vec::new(),
-                interfaces: Vec::new(),
+                addresses: Box::default(),
+                interfaces: Box::default(),
             });
         }
         Some(())

@@ -261,7 +261,7 @@ fn channels(process: &Process, wanted: impl IntoIterator<Item = (i32, Direction)
         Channel { direction, fd, target, socket, peers: Vec::new() }
     };
     let channels: Vec<Channel> = wanted.into_iter().take(MOST_CHANNELS).map(channel).collect();
-    if channels.is_empty() { Awaited::Sleep } else { Awaited::Channels(channels) }
+    if channels.is_empty() { Awaited::Sleep } else { Awaited::Channels(channels.into()) }
 }
 
 fn watch(watched: &mut Watched, text: Value<'_>) -> Option<()> {

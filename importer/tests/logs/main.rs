@@ -40,7 +40,8 @@ fn told(records: &[Record]) -> Vec<String> {
             }
             Event::Exec(exec) => {
                 let environment = exec.environment.and_then(|id| tables.environment(id));
-                let environment = environment.map_or("?".into(), |known| list(known.entries()));
+                let environment =
+                    environment.map_or("?".into(), |known| list(&Vec::from_iter(known.entries().cloned())));
                 let error = exec.error.as_ref().map(|error| format!(" {error}")).unwrap_or_default();
                 format!(
                     "exec {} [{}] [{environment}]{error}",

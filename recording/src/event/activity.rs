@@ -1,5 +1,7 @@
 //! Where time goes: what a thread waits for, and how far a rank has come.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Bytes, Direction, Micros, Mount, Owner, Pid, SocketId};
@@ -19,7 +21,7 @@ pub enum Awaited {
     /// Nothing: it runs, or could. A rank may spin while it waits for its peers.
     Cpu,
     /// A read, write, connect or accept; or a poll, which waits for any of several.
-    Channels(Vec<Channel>),
+    Channels(Arc<[Channel]>),
     /// The end of a child; of any, without a pid. The pid is as [`Spawn::pid`](crate::Spawn) has it.
     Child {
         pid: Option<Pid>,
@@ -52,7 +54,7 @@ pub enum Awaited {
 }
 
 /// One thing that a thread waits to read from (`In`) or to write to (`Out`).
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Channel {
     pub direction: Direction,
     pub fd: i32,
@@ -111,7 +113,7 @@ impl Activity {
     /// Its strings that came from the traced process.
     pub(crate) fn strings(&mut self) -> Vec<&mut Bytes> {
         match &mut self.on {
-            Awaited::Channels(channels) => channels
+            Awaited::Channels(channels) => Arc::make_mut(channels)
                 .iter_mut()
                 .flat_map(|Channel { target, peers, .. }| {
                     peers.iter_mut().flat_map(|peer| &mut peer.name).chain([target])

@@ -11,6 +11,7 @@ mod source;
 mod trouble;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -109,10 +110,10 @@ pub enum Event {
     /// Where this process and its descendants run; without a process, the whole recording.
     Host {
         name: Option<String>,
-        addresses: Vec<IpAddr>,
+        addresses: Box<[IpAddr]>,
         /// All of them, the loopback too. Logs do not say.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        interfaces: Vec<Interface>,
+        #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+        interfaces: Box<[Interface]>,
     },
     /// Defines an environment, as edits to an earlier one or to an empty one.
     Environment {
@@ -197,7 +198,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         at: Option<ShellPosition>,
     },
-    Message(Box<Message>),
+    Message(Arc<Message>),
     /// What this thread does from now until its next such record, or the process's exec or end.
     Activity(Box<Activity>),
     Busy(Load),

@@ -70,14 +70,14 @@ pub enum Address {
     Unix(Bytes),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Owner {
     pub pid: Pid,
     pub name: Option<Bytes>,
 }
 
 /// A launcher's control message, decoded, since masking would break the lengths in its raw form.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {
     /// The protocol and the message, as in `pbs.spawn`.
     pub kind: String,

@@ -1,5 +1,7 @@
 //! Visits every string of an event that came from a traced process.
 
+use std::sync::Arc;
+
 use crate::{Address, Bytes, Edit, Event, Mount, Program, ShellPosition};
 
 /// A string, with as much of its context as tells whether it is a secret.
@@ -73,6 +75,7 @@ impl Event {
             Self::Polled(file) => visit(Traced::Text(&mut file.path)),
             Self::Printed { bytes: _, at } => at.iter_mut().for_each(|at| visit_position(at, visit)),
             Self::Message(message) => {
+                let message = Arc::make_mut(message);
                 for (name, value) in &mut message.fields {
                     visit(Traced::Value { name: name.as_bytes(), value });
                 }

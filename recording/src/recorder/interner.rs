@@ -58,7 +58,7 @@ impl Interner {
         let edits = environment.edits_from(base_environment);
         // Rebuilt, it shares the base's entries instead of holding copies.
         let environment = base_environment.edited(&edits).unwrap_or(environment);
-        let bytes = environment.entries().iter().map(|entry| entry.len() + ENTRY_OVERHEAD).sum();
+        let bytes = environment.entries().map(|entry| entry.len() + ENTRY_OVERHEAD).sum();
         let id = EnvironmentId(self.environments.add(environment.clone(), bytes));
         events.push(Event::Environment { id, base: base.map(|base| base.id), edits });
         Stored { id, environment }

@@ -193,7 +193,7 @@ impl Process {
         for decoded in protocol.decode(&mut stream, data.is_cut()) {
             let base = self.environment.as_ref();
             let environment = decoded.environment.map(|sent| interner.environment(sent, base, events).id);
-            events.push(Event::Message(Box::new(Message {
+            events.push(Event::Message(Arc::new(Message {
                 kind: decoded.kind.into(),
                 direction: transfer.direction,
                 socket,

@@ -103,7 +103,7 @@ impl<'a> Evidence<'a> {
                     });
                     let text = trail.tables.text(source.text);
                     all[index].texts.push(text.cloned().unwrap_or_else(|| Bytes::cut(b"")));
-                    all[index].pieces.push((source.first_line, record.line));
+                    all[index].pieces.push((source.first_line, record.line()));
                 }
                 Event::OpenFailed { path, .. } => unopened.push(path),
                 Event::SourceEnd { fd } => {

@@ -16,7 +16,7 @@ mod syntax;
 mod tests;
 mod walk;
 
-use recording::{Bytes, Environment, Program, Record, Shell, ShellPosition, Tables};
+use recording::{Bytes, Environment, Program, Shell, ShellPosition, Tables};
 
 use self::evidence::Evidence;
 pub use self::fix::interactive_guard;
@@ -24,6 +24,7 @@ use self::itself::{Invocation, is_bookkeeping};
 pub use self::loops::reading_loop;
 use self::observed::Observed;
 use self::syntax::Scripts;
+use crate::graph::Record;
 use crate::source::Location;
 
 const PREFIX_ASSIGNMENT: &str = "an assignment in front of the command";

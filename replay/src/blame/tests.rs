@@ -17,7 +17,7 @@ fn blame_loss(shell: &str, text: Bytes) -> Blame {
     tables.define(&Event::Text { id: TextId(1), text });
     let source =
         Source { kind: SourceKind::Script, path: "/job".into(), fd: 10, first_line: 1, text: TextId(1) };
-    let record = Record::from(Event::Source(source));
+    let record = recording::Record::from(Event::Source(source)).into();
     let trail = Trail {
         program: &program(&[shell, "/job"]),
         before: Some(&Environment::from_iter(["A=1", "B=2"])),

@@ -1,11 +1,11 @@
 //! A launch failed and no other rule says why: tell what failed first, and its last words.
 
-use recording::{Event, Record, signal_name};
+use recording::{Event, signal_name};
 
 use super::{Finding, Launch, MOST_GROUPS, explained};
 use crate::evidence::{aftermath, crash_site, end_of, excerpt, its_complaint, launch_path};
 use crate::failure::{crash, is_crash, is_routine_miss, status, was_ended};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::grouped;
 use crate::net::{address, is_routine_probe};
 use crate::stderr::{complaint, is_silent, stderr_and_commands};
@@ -51,7 +51,7 @@ fn finding(graph: &Graph, failures: &[ImageId]) -> Finding {
         relayed.map(|(it, line)| format!("{} said: {}", graph.name(it), shortened(&text(line), 200))),
     );
     evidence.extend(last_failed_calls(graph, first));
-    let exit_line = graph.records_of(graph.process_of(first)).next_back().and_then(|record| record.line);
+    let exit_line = graph.records_of(graph.process_of(first)).next_back().and_then(|record| record.line());
     evidence.extend(exit_line.map(|_| format!("it {}{}", what(first), graph.cite(first, exit_line))));
     let line = Origins::new(graph).of_launch(first).location;
     evidence.extend(line.brief().map(|place| format!("it was started at {place}")));
@@ -136,7 +136,7 @@ fn last_failed_calls(graph: &Graph, image: ImageId) -> Vec<String> {
     let has_crashed = crash(graph, image).is_some();
     let is_fault = |record: &Record| matches!(record.event, Event::Signal { number, .. } if is_crash(number));
     let before_crash = graph.records(image).take_while(|record| !has_crashed || !is_fault(record));
-    let mut calls: Vec<_> = before_crash.filter_map(|record| Some((call(record)?, record.line))).collect();
+    let mut calls: Vec<_> = before_crash.filter_map(|record| Some((call(record)?, record.line()))).collect();
     calls.dedup_by(|a, b| a.0 == b.0);
     let last = calls.iter().rev().zip(["last failed call", "before that", "before that"]);
     last.map(|((call, line), when)| format!("{when}: {}{}", shortened(call, 200), graph.cite(image, *line)))

@@ -3,8 +3,9 @@
 use recording::{Event, Exec, Gap, GapKind, Header, ProcessId, Record, Spawn, Tables};
 use rustc_hash::FxHashMap;
 
+use super::part::{Asking, Contents, Item};
 use super::{
-    Detail, Edge, Graph, Host, Image, ImageId, Input, Part, Process, ProcessIndex, RecordIndex, Strings,
+    Detail, Edge, Graph, Host, Image, ImageId, Input, Part, Process, ProcessIndex, RecordIndex, Shared,
 };
 
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub struct Builder {
     /// The processes of the recording being read.
     known: FxHashMap<ProcessId, ProcessIndex>,
     default_host: usize,
-    strings: Strings,
+    shared: Shared,
 }
 
 impl Builder {
@@ -24,7 +25,7 @@ impl Builder {
         header: Header,
         records: impl Iterator<Item = Result<Record, E>>,
     ) -> Result<(), E> {
-        let part = Part::read(name, header, records, Detail::Whole, &mut self.strings)?;
+        let part = Part::read(name, header, records, Detail::Whole, &mut self.shared)?;
         self.add_part(part);
         Ok(())
     }
@@ -43,8 +44,8 @@ impl Builder {
             last_time: part.last_time,
         };
         let (processes, images) = (self.graph.processes.len(), self.graph.edges.node_count());
-        if self.graph.records.has_room(part.contents.len()) {
-            part.contents.into_records().for_each(|record| self.take(&mut input, record));
+        if self.graph.records.has_room(part.contents.records.len()) {
+            self.take_all(&mut input, part.contents);
         } else {
             let detail = "it was not read: the launch has more than 4 billion events";
             input.gaps.push((None, Gap::new(GapKind::Unreadable, detail)));
@@ -74,12 +75,28 @@ impl Builder {
         graph
     }
 
+    fn take_all(&mut self, input: &mut Input, contents: Contents) {
+        for item in contents.into_items() {
+            match item {
+                Item::Record(record) => self.take(input, record),
+                Item::Asking(Asking { process, questions, .. }) => {
+                    let process = self.process(process);
+                    let image = self.running(process);
+                    self.graph.questions.entry(image).or_default().push(questions);
+                }
+            }
+        }
+    }
+
+    /// Its spawn may have been lost.
+    fn process(&mut self, id: ProcessId) -> ProcessIndex {
+        self.known.get(&id).copied().unwrap_or_else(|| self.spawn(id, &Spawn::default()))
+    }
+
     fn take(&mut self, input: &mut Input, record: Record) {
-        let process = record.process.map(|id| match (&record.event, self.known.get(&id)) {
-            (Event::Spawn(spawn), _) => self.spawn(id, spawn),
-            (_, Some(&process)) => process,
-            // Its spawn was lost.
-            (_, None) => self.spawn(id, &Spawn::default()),
+        let process = record.process.map(|id| match &record.event {
+            Event::Spawn(spawn) => self.spawn(id, spawn),
+            _ => self.process(id),
         });
         match (&record.event, process) {
             (Event::Gap(gap), _) => input.gaps.push((process, (**gap).clone())),
@@ -90,10 +107,10 @@ impl Builder {
                 let host = &mut self.graph.hosts[self.default_host];
                 host.name = name.clone().or(host.name.take());
                 host.addresses.extend(addresses);
-                host.interfaces.clone_from(interfaces);
+                host.interfaces = interfaces.to_vec();
             }
             (Event::Host { name, addresses, interfaces }, Some(process)) => {
-                let (name, addresses, interfaces) = (name.clone(), addresses.clone(), interfaces.clone());
+                let (name, addresses, interfaces) = (name.clone(), addresses.to_vec(), interfaces.to_vec());
                 let host = self.add_host(Host { name, addresses, interfaces });
                 self.graph.processes[process.0].host = host;
             }
@@ -164,7 +181,7 @@ impl Builder {
         let own = &mut self.graph.processes[process.0];
         own.records.push(index);
         own.states.extend(matches!(record.event, Event::State(_)).then_some(index));
-        self.graph.records.push(process, record);
+        self.graph.records.push(process, record.into());
     }
 
     fn exec(&mut self, process: ProcessIndex, exec: &Exec, tables: &Tables) -> ImageId {

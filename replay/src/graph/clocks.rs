@@ -1,9 +1,9 @@
 //! When things happened. Recordings from hosts whose clocks disagree are put on one clock.
 
 use launchers::Role;
-use recording::{Event, Micros, Record};
+use recording::{Event, Micros};
 
-use super::{Graph, ImageId, ProcessIndex, Side};
+use super::{Endpoint, Graph, ImageId, ProcessIndex, Record};
 
 /// Clocks that agree this well are left alone, since a connection itself takes time.
 const TOLERANCE: u64 = 1_000_000;
@@ -17,7 +17,7 @@ struct Anchor {
 impl Graph {
     /// The time of a record of this image, on the clock of the whole launch.
     pub fn time(&self, image: ImageId, record: &Record) -> Option<Micros> {
-        Some(record.time?.saturating_add_signed(self.input_of(image).offset))
+        Some(record.time()?.saturating_add_signed(self.input_of(image).offset))
     }
 
     /// The time of its exec, on that clock.
@@ -51,7 +51,7 @@ impl Graph {
         let mut timeline = Vec::new();
         for (process, record) in self.records.iter().filter(|(process, _)| is_kept[process.0]) {
             let input = self[process].input;
-            let time = record.time.map(|time| time.saturating_add_signed(self.inputs[input].offset));
+            let time = record.time().map(|time| time.saturating_add_signed(self.inputs[input].offset));
             latest[input] = time.max(latest[input]);
             timeline.push((latest[input], process, record));
         }
@@ -90,17 +90,18 @@ impl Graph {
             Some((self.process_of(image).input, time?.saturating_add_signed(self.input_of(image).offset)))
         };
         let connections = self.endpoints.iter().filter_map(|caller| {
-            let accepted = Some(&self.endpoints[caller.far_end?]).filter(|end| end.side == Side::Accepted)?;
-            let (input, time) = at(caller.image, caller.time)?;
-            Some(Anchor { near: (input, time, time), far: at(accepted.image, accepted.time)? })
+            let accepted = self.accepter(caller)?;
+            let at = |end: &Endpoint| Some((self.process_of(end.image).input, self.time_of(end)?));
+            let (input, time) = at(caller)?;
+            Some(Anchor { near: (input, time, time), far: at(accepted)? })
         });
         let hops = self.edges.node_indices().filter_map(|image| {
             self.hop(image)?;
             let client = self[image].parent?;
-            let (input, earliest) = at(client, self.records(client).next()?.time)?;
+            let (input, earliest) = at(client, self.records(client).next()?.time())?;
             let waits = self[client].role != Some(Role::Submitter) && self.exit(client).is_some();
-            let latest = at(client, self.records(client).next_back()?.time.filter(|_| waits));
-            let far = at(image, self.records(image).next()?.time)?;
+            let latest = at(client, self.records(client).next_back()?.time().filter(|_| waits));
+            let far = at(image, self.records(image).next()?.time())?;
             Some(Anchor { near: (input, earliest, latest.map_or(Micros::MAX, |(_, time)| time)), far })
         });
         connections.chain(hops).filter(|anchor| anchor.near.0 != anchor.far.0).collect()

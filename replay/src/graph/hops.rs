@@ -99,7 +99,7 @@ impl Graph {
         let tables = &self.input_of(image).tables;
         let messages = self.records(image).filter_map(|record| match &record.event {
             Event::Message(message) => {
-                Some((&**message, message.environment.and_then(|id| tables.environment(id)), record.line))
+                Some((&**message, message.environment.and_then(|id| tables.environment(id)), record.line()))
             }
             _ => None,
         });
@@ -199,8 +199,8 @@ impl Graph {
         let (Sends::Exactly(sent), Some(got)) = (&request.sends, &self[image].environment) else {
             return (had_ended, 0);
         };
-        let got: FxHashSet<_> = got.entries().iter().collect();
-        (had_ended, sent.entries().iter().filter(|entry| !got.contains(entry)).count())
+        let got: FxHashSet<_> = got.entries().collect();
+        (had_ended, sent.entries().filter(|entry| !got.contains(entry)).count())
     }
 }
 

@@ -54,6 +54,6 @@ impl Graph {
         let assigned = changes
             .iter()
             .filter_map(|(&name, &value)| Some(value?.with_content(&[name, b"=", value?].concat())));
-        Some(known.entries().iter().filter(is_kept).cloned().chain(assigned).collect())
+        Some(known.entries().filter(is_kept).cloned().chain(assigned).collect())
     }
 }

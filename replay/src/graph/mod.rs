@@ -14,30 +14,42 @@ mod paths;
 mod ranks;
 mod records;
 mod select;
+mod shared;
 mod sockets;
 mod state;
 mod trail;
 mod walks;
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use launchers::{Launcher, Request, Role};
 use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use recording::{
-    Bytes, Environment, Errno, Event, Exit, Gap, Header, LoadedFile, Micros, Milestone, Pid, Program, Record,
-    Tables, file_name,
+    Bytes, Environment, Errno, Event, Exit, Gap, Header, LoadedFile, Micros, Milestone, Pid, Program, Tables,
+    file_name,
 };
+use rustc_hash::FxHashMap;
 
 pub use self::builder::Builder;
-pub use self::part::{Detail, Part, Strings};
+pub use self::part::{Detail, Part};
+pub use self::records::Record;
 use self::records::{RecordIndex, Records};
 pub use self::select::SelectError;
+pub use self::shared::Shared;
 pub use self::sockets::{Endpoint, Side};
 
 pub type ImageId = NodeIndex;
+type Questions = Arc<[(Bytes, bool)]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ProcessIndex(usize);
+
+impl ProcessIndex {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
 
 #[derive(Default)]
 pub struct Graph {
@@ -50,6 +62,8 @@ pub struct Graph {
     processes: Vec<Process>,
     pub hosts: Vec<Host>,
     records: Records,
+    /// Of abridged recordings. One MPI library asks the same thousands on every host.
+    questions: FxHashMap<ImageId, Vec<Questions>>,
     order: Vec<ImageId>,
     has_many_hosts: bool,
 }
@@ -236,8 +250,26 @@ impl Graph {
         self[image].records.iter().map(|&index| &self.records[index])
     }
 
+    /// The same, each with the process that it is of.
+    pub(crate) fn records_with_processes(
+        &self,
+        image: ImageId,
+    ) -> impl Iterator<Item = (ProcessIndex, &Record)> {
+        self[image].records.iter().map(|&index| (self.records.actor(index), &self.records[index]))
+    }
+
     pub fn events(&self, image: ImageId) -> impl DoubleEndedIterator<Item = &Event> {
         self.records(image).map(|record| &record.event)
+    }
+
+    /// The names that it called `getenv` for, and whether each was found.
+    pub(crate) fn questions(&self, image: ImageId) -> impl DoubleEndedIterator<Item = (&Bytes, bool)> {
+        let apart = self.questions.get(&image).into_iter().flatten().flat_map(|some| some.iter());
+        let recorded = self.events(image).filter_map(|event| match event {
+            Event::Asked { name, found } => Some((name, *found)),
+            _ => None,
+        });
+        apart.map(|(name, found)| (name, *found)).chain(recorded)
     }
 
     /// The binary and the libraries that it was seen to be made of.

@@ -1,15 +1,17 @@
 //! One recording, read and ready to join a graph. Many can be read at once.
 
-use recording::{Bytes, Event, Header, Micros, ProcessId, Record, Tables, Traced};
-use rustc_hash::FxHashSet;
+use recording::{Bytes, Event, Header, Micros, ProcessId, Record, Tables};
+use rustc_hash::FxHashMap;
 
 use super::abridge::abridge;
+use super::{Questions, Shared};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
     Whole,
     /// Of the ranks on a host that fared alike, only the first and the latest stay whole. The others
-    /// lose the connections that worked and the waits that are over. No `getenv` call keeps its time.
+    /// lose the connections that worked and the waits that are over. `getenv` calls are not among
+    /// the records, but only in [`Graph::questions`](super::Graph::questions).
     Abridged,
 }
 
@@ -27,20 +29,21 @@ pub struct Part {
 pub(super) struct Contents {
     pub records: Vec<Record>,
     /// In an abridged recording, `getenv` calls are kept apart: they are half of all records.
-    pub questions: Vec<Question>,
+    pub askings: Vec<Asking>,
 }
 
-pub(super) struct Question {
+/// The `getenv` calls of one process, from one exec to the next.
+pub(super) struct Asking {
     pub process: ProcessId,
-    pub name: Bytes,
-    pub found: bool,
-    /// How many records came before it.
+    pub questions: Questions,
+    /// How many records came before the last of them.
     place: usize,
 }
 
-/// Lets equal strings share their memory. Use one for many recordings.
-#[derive(Default)]
-pub struct Strings(FxHashSet<Bytes>);
+pub(super) enum Item {
+    Record(Record),
+    Asking(Asking),
+}
 
 impl Part {
     pub fn read<E>(
@@ -48,77 +51,71 @@ impl Part {
         header: Header,
         records: impl Iterator<Item = Result<Record, E>>,
         detail: Detail,
-        strings: &mut Strings,
+        shared: &mut Shared,
     ) -> Result<Self, E> {
         let (mut tables, mut contents, mut last_time) = (Tables::default(), Contents::default(), None);
+        let mut open: FxHashMap<ProcessId, (usize, Vec<(Bytes, bool)>)> = FxHashMap::default();
         for record in records {
             let mut record = record?;
             last_time = record.time.max(last_time);
             match (&mut record.event, record.process) {
                 (event @ (Event::Environment { .. } | Event::Text { .. }), _) => {
-                    strings.share_all(event);
+                    shared.event(event);
                     tables.define(event);
                 }
                 (Event::Asked { name, found }, Some(process)) if detail == Detail::Abridged => {
-                    strings.share(name);
-                    let place = contents.records.len();
-                    contents.questions.push(Question { process, name: name.clone(), found: *found, place });
+                    shared.string(name);
+                    let (place, questions) = open.entry(process).or_default();
+                    *place = contents.records.len();
+                    questions.push((name.clone(), *found));
+                }
+                (Event::Exec(_) | Event::Exit(_), Some(process)) => {
+                    contents.askings.extend(open.remove_entry(&process).map(|it| Asking::new(it, shared)));
+                    contents.records.push(record);
                 }
                 _ => contents.records.push(record),
             }
         }
+        contents.askings.extend(open.into_iter().map(|it| Asking::new(it, shared)));
+        contents.askings.sort_by_key(|asking| (asking.place, asking.process));
         let abridged = if detail == Detail::Abridged { abridge(&mut contents, &tables) } else { Vec::new() };
         // Of the others, the graph shares whole records.
         let timed = contents.records.iter_mut().filter(|record| record.time.is_some());
-        timed.for_each(|record| strings.share_all(&mut record.event));
+        timed.for_each(|record| shared.event(&mut record.event));
+        shared.end_recording();
         Ok(Self { name: name.to_owned(), header, tables, contents, last_time, abridged })
     }
 }
 
+impl Asking {
+    fn new(
+        (process, (place, questions)): (ProcessId, (usize, Vec<(Bytes, bool)>)),
+        shared: &mut Shared,
+    ) -> Self {
+        Self { process, place, questions: shared.questions(questions.into()) }
+    }
+}
+
 impl Contents {
-    pub fn len(&self) -> usize {
-        self.records.len() + self.questions.len()
+    /// In the order of the recording.
+    pub fn into_items(self) -> impl Iterator<Item = Item> {
+        let mut records = self.records.into_iter().enumerate().peekable();
+        let mut askings = self.askings.into_iter().peekable();
+        std::iter::from_fn(move || {
+            let next = records.peek().map_or(usize::MAX, |&(at, _)| at);
+            let asking = askings.next_if(|asking| asking.place <= next);
+            asking.map(Item::Asking).or_else(|| Some(Item::Record(records.next()?.1)))
+        })
     }
 
     /// Keeps the records that have a `true`.
     pub fn retain(&mut self, is_kept: &[bool]) {
         let (mut seen, mut kept) = (0, 0);
-        for question in &mut self.questions {
-            kept += is_kept[seen..question.place].iter().filter(|&&is_kept| is_kept).count();
-            seen = std::mem::replace(&mut question.place, kept);
+        for asking in &mut self.askings {
+            kept += is_kept[seen..asking.place].iter().filter(|&&is_kept| is_kept).count();
+            seen = std::mem::replace(&mut asking.place, kept);
         }
         let mut is_kept = is_kept.iter();
         self.records.retain(|_| is_kept.next() == Some(&true));
-    }
-
-    /// In the order of the recording.
-    pub fn into_records(self) -> impl Iterator<Item = Record> {
-        let mut records = self.records.into_iter().enumerate().peekable();
-        let mut questions = self.questions.into_iter().peekable();
-        std::iter::from_fn(move || {
-            let next = records.peek().map_or(usize::MAX, |&(at, _)| at);
-            match questions.next_if(|question| question.place <= next) {
-                Some(Question { process, name, found, .. }) => {
-                    Some(Record { process: Some(process), ..Event::Asked { name, found }.into() })
-                }
-                None => records.next().map(|(_, record)| record),
-            }
-        })
-    }
-}
-
-impl Strings {
-    fn share(&mut self, text: &mut Bytes) {
-        match self.0.get(text) {
-            Some(known) => *text = known.clone(),
-            None => _ = self.0.insert(text.clone()),
-        }
-    }
-
-    fn share_all(&mut self, event: &mut Event) {
-        event.visit_strings(&mut |traced| match traced {
-            Traced::Text(text) | Traced::Entry(text) | Traced::Value { value: text, .. } => self.share(text),
-            Traced::Arguments(words) => words.iter_mut().for_each(|word| self.share(word)),
-        });
     }
 }

@@ -23,7 +23,7 @@ impl Graph {
         for position in 0..self.order.len() {
             let image = self.order[position];
             let digest = self[image].environment.as_ref().map(|environment| {
-                *known.entry(environment.entries().as_ptr()).or_insert_with(|| digests.of(environment))
+                *known.entry(environment.identity()).or_insert_with(|| digests.of(environment))
             });
             self.inherit(image, digest);
         }
@@ -95,7 +95,7 @@ pub(super) struct Digests {
 impl Digests {
     /// The environment must outlive `self`.
     pub(super) fn of(&mut self, environment: &Environment) -> u64 {
-        environment.entries().iter().fold(0, |sum, entry| {
+        environment.entries().fold(0, |sum, entry| {
             sum.wrapping_add(*self.entries.entry(entry.as_ptr()).or_insert_with(|| digest(entry)))
         })
     }

@@ -123,7 +123,7 @@ impl Graph {
         }
         // Under a launcher that we do not know, a rank is where a rank variable appears.
         let before = parent.environment.as_ref()?;
-        let is_unchanged = std::ptr::eq(before.entries(), environment.entries());
+        let is_unchanged = before.is_copy_of(environment);
         if is_unchanged
             || inherited.is_some()
             || (parent.program.shell().is_some() && self[application].is_utility())

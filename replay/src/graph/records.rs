@@ -1,15 +1,55 @@
-//! Holds the records of a launch. Those that many ranks repeat are stored once, and name no process.
+//! Holds the records of a launch. Those that many ranks repeat are stored once.
 
 use std::hash::BuildHasher;
+use std::num::NonZero;
 use std::ops::Index;
 
-use recording::{Event, Record};
+use recording::{Event, Micros, Pid};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ProcessIndex;
 
 /// Within one recording, a later record has a greater index.
 pub type RecordIndex = u32;
+
+/// A record of a recording, in half the space: a large launch has millions.
+#[derive(PartialEq)]
+pub struct Record {
+    pub event: Event,
+    time: Micros,
+    line: Option<NonZero<u32>>,
+    thread: Option<NonZero<Pid>>,
+}
+
+const NO_TIME: Micros = Micros::MAX;
+
+impl Record {
+    /// On its recording's own clock.
+    pub(super) fn time(&self) -> Option<Micros> {
+        Some(self.time).filter(|&time| time != NO_TIME)
+    }
+
+    /// Where a strace log says so.
+    pub fn line(&self) -> Option<u64> {
+        self.line.map(|line| line.get().into())
+    }
+
+    /// The thread, unless it is the process's first.
+    pub fn thread(&self) -> Option<Pid> {
+        self.thread.map(NonZero::get)
+    }
+}
+
+impl From<recording::Record> for Record {
+    fn from(record: recording::Record) -> Self {
+        Self {
+            event: record.event,
+            time: record.time.unwrap_or(NO_TIME),
+            line: record.line.and_then(|line| NonZero::new(line.try_into().ok()?)),
+            thread: record.thread.and_then(NonZero::new),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Records {
@@ -29,11 +69,10 @@ impl Records {
         self.all.len() as RecordIndex
     }
 
-    pub fn push(&mut self, actor: ProcessIndex, mut record: Record) {
+    pub fn push(&mut self, actor: ProcessIndex, record: Record) {
         let new = self.distinct.len() as u32;
         let mut place = new;
-        if let (None, None, Some(digest)) = (record.time, record.line, repeated(&record.event)) {
-            record.process = None;
+        if let (None, None, Some(digest)) = (record.time(), record.line, repeated(&record.event)) {
             let known = *self.shared.entry(digest).or_insert(new);
             if self.distinct.get(known as usize) == Some(&record) {
                 place = known;
@@ -68,7 +107,6 @@ pub fn repeated(event: &Event) -> Option<u64> {
         at.stack.iter().fold(0, |digest, frame| FxBuildHasher.hash_one((digest, &frame.file, frame.line)))
     };
     Some(match event {
-        Event::Asked { name, found } => FxBuildHasher.hash_one((name, found)),
         Event::Loaded { files } => FxBuildHasher.hash_one(files),
         Event::Mounts { mounts } => FxBuildHasher.hash_one(mounts),
         Event::Source(it) => FxBuildHasher.hash_one((&it.path, it.fd, it.first_line, it.text)),

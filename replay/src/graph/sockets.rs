@@ -21,16 +21,13 @@ pub struct Endpoint {
     pub peer: Option<Address>,
     /// `EINPROGRESS` stays where the outcome of a connect was not seen.
     pub error: Option<Errno>,
-    pub owner: Option<Owner>,
-    /// For a caller, the endpoint that accepted it, or else the one that listened.
-    pub far_end: Option<usize>,
-    /// For an accepted connection, the endpoint that listened.
-    pub listener: Option<usize>,
-    pub log_line: Option<u64>,
+    pub owner: Option<Box<Owner>>,
+
     /// A connect that had no answer for a second, whatever came of it.
     pub was_unanswered: bool,
-    /// Of its first record, on its recording's own clock.
-    pub(super) time: Option<Micros>,
+    far_end: Option<u32>,
+    listener: Option<u32>,
+    first_record: RecordIndex,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,7 +57,7 @@ impl Endpoint {
         self.transport = socket.transport.or(self.transport);
         self.local = socket.local.clone().map(canonical).or(self.local.take());
         self.peer = socket.peer.clone().map(canonical).or(self.peer.take());
-        self.owner = socket.owner.clone().or(self.owner.take());
+        self.owner = socket.owner.clone().map(Box::new).or(self.owner.take());
         self.was_unanswered |= socket.call == SocketCall::Unanswered;
         if socket.call != SocketCall::Named {
             self.error = socket.error.clone().filter(|error| !error.is("EISCONN"));
@@ -93,7 +90,27 @@ fn routable(address: &Address) -> Option<IpAddr> {
 impl Graph {
     /// When a socket was first used, on the clock of the whole launch.
     pub fn time_of(&self, end: &Endpoint) -> Option<Micros> {
-        Some(end.time?.saturating_add_signed(self.input_of(end.image).offset))
+        self.time(end.image, &self.records[end.first_record])
+    }
+
+    /// Where a log first shows it.
+    pub(crate) fn log_line_of(&self, end: &Endpoint) -> Option<u64> {
+        self.records[end.first_record].line()
+    }
+
+    /// For a caller, the endpoint that accepted it, or else the one that listened.
+    pub fn far_end(&self, end: &Endpoint) -> Option<&Endpoint> {
+        Some(&self.endpoints[end.far_end? as usize])
+    }
+
+    /// For a caller, only the endpoint that accepted it.
+    pub(crate) fn accepter(&self, end: &Endpoint) -> Option<&Endpoint> {
+        self.far_end(end).filter(|far| far.side == Side::Accepted)
+    }
+
+    /// For an accepted connection, the endpoint that listened.
+    pub(crate) fn listener(&self, end: &Endpoint) -> Option<&Endpoint> {
+        Some(&self.endpoints[end.listener? as usize])
     }
 
     pub(super) fn collect_endpoints(&mut self) {
@@ -132,10 +149,9 @@ impl Graph {
                     error: None,
                     owner: None,
                     far_end: None,
-                    listener: socket.listener.and_then(|id| open.get(&(input, id)).copied()),
-                    log_line: record.line,
+                    listener: socket.listener.and_then(|id| Some(*open.get(&(input, id))? as u32)),
                     was_unanswered: false,
-                    time: record.time,
+                    first_record: index,
                 });
             }
             let endpoint = &mut self.endpoints[at];
@@ -164,10 +180,7 @@ impl Graph {
                 .or_insert(Some(host));
         }
         // In the course of a day ports are used again, so each has a list, in the order of time.
-        let moment = |at: usize| {
-            let end = &self.endpoints[at];
-            (end.time.map(|time| time.saturating_add_signed(self.input_of(end.image).offset)), at)
-        };
+        let moment = |at: usize| (self.time_of(&self.endpoints[at]), at);
         let (mut accepted, mut listeners) = (Vec::new(), Vec::new());
         // By the door alone, where only one listener has it.
         let mut anywhere: FxHashMap<Address, Option<usize>> = FxHashMap::default();
@@ -210,7 +223,7 @@ impl Graph {
         };
         let far_ends: Vec<Option<usize>> = (0..self.endpoints.len()).map(far_end).collect();
         for (at, far_end) in far_ends.into_iter().enumerate() {
-            self.endpoints[at].far_end = far_end;
+            self.endpoints[at].far_end = far_end.map(|at| at as u32);
             if let Some(far_end) = far_end {
                 self.edges.add_edge(self.endpoints[at].image, self.endpoints[far_end].image, Edge::Channel);
             }

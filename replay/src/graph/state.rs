@@ -1,8 +1,8 @@
 //! What an image inherited besides its environment. A recording holds only the changes.
 
-use recording::{Bytes, Event, Record, State};
+use recording::{Bytes, Event, State};
 
-use super::{Graph, ImageId, Process, RecordIndex};
+use super::{Graph, ImageId, Process, Record, RecordIndex};
 
 /// A program may have changed its state millions of times.
 const MOST_CHANGES_BACK: usize = 10_000;
@@ -74,7 +74,7 @@ impl Graph {
         // In a log, a state without descriptors is one that the program itself went on to change.
         let is_first_state = |&&index: &&RecordIndex| {
             let record = &self.records[index];
-            state_in(record).is_some_and(|state| record.line.is_none() || state.descriptors.is_some())
+            state_in(record).is_some_and(|state| record.line().is_none() || state.descriptors.is_some())
         };
         let last = next.filter(is_first_state).map_or(exec, |&index| index);
         // A creator's last is the one before the spawn.

@@ -46,7 +46,7 @@ impl Plan {
                     "its command line was cut short; give strace `-v -s 5000`, or record with trace",
                 );
             }
-            Some(environment) if environment.has_all_names() => environment.entries().to_vec(),
+            Some(environment) if environment.has_all_names() => environment.entries().cloned().collect(),
             _ => {
                 return refuse(
                     "its environment was not recorded; give strace `-v -s 5000`, or record with trace",

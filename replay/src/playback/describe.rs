@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 use recording::{
-    Activity, Awaited, Bytes, Direction, Environment, Errno, Event, Milestone, Record, Socket, SocketCall,
+    Activity, Awaited, Bytes, Direction, Environment, Errno, Event, Milestone, Socket, SocketCall,
     SourceKind, State, signal_name,
 };
 
 use super::living::Living;
-use crate::graph::ProcessIndex;
+use crate::graph::{ProcessIndex, Record};
 use crate::net::address;
 use crate::variables::is_routine;
 use crate::words::{counted, ending, some_of, text};
@@ -93,7 +93,7 @@ pub fn event(
             (kind, format!("{} {}", message.kind, words(&message.argv)).trim_end().to_owned())
         }
         Event::Activity(doing) => {
-            let thread = record.thread.map(|thread| format!("  [thread {thread}]")).unwrap_or_default();
+            let thread = record.thread().map(|thread| format!("  [thread {thread}]")).unwrap_or_default();
             ("activity", activity(doing) + &thread)
         }
         Event::Milestone(Milestone::MpiInitCalled) => ("mpi", "called MPI_Init".to_owned()),
@@ -113,7 +113,7 @@ fn words<'a>(words: impl IntoIterator<Item = &'a Bytes>) -> String {
 }
 
 fn changes(before: &Environment, after: &Environment) -> Option<String> {
-    if std::ptr::eq(before.entries(), after.entries()) || !before.has_all_names() || !after.has_all_names() {
+    if before.is_copy_of(after) || !before.has_all_names() || !after.has_all_names() {
         return None;
     }
     let [before, after]: [BTreeMap<&[u8], &[u8]>; 2] = [before, after].map(|environment| {

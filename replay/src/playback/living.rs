@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use recording::{Activity, Bytes, Environment, Event, Micros, Pid, Record, Variable};
+use recording::{Activity, Bytes, Environment, Event, Micros, Pid, Variable};
 
-use crate::graph::{Graph, ImageId, ProcessIndex};
+use crate::graph::{Graph, ImageId, ProcessIndex, Record};
 
 pub struct Living<'a> {
     pub graph: &'a Graph,
@@ -62,7 +62,7 @@ impl<'a> Living<'a> {
             Event::ShellEnvironment { environment } => {
                 life.environment = graph.inputs[process.input].tables.environment(*environment).cloned();
             }
-            Event::Activity(activity) => _ = life.activities.insert(record.thread, (time, activity)),
+            Event::Activity(activity) => _ = life.activities.insert(record.thread(), (time, activity)),
             Event::Exit(_) => (life.has_ended, life.environment) = (true, None),
             _ => {}
         }
@@ -70,6 +70,6 @@ impl<'a> Living<'a> {
 }
 
 fn changed(old: &Environment, name: &[u8], value: Option<&Bytes>) -> Environment {
-    let kept = old.entries().iter().filter(|entry| Variable::parse(entry).is_none_or(|it| it.name != name));
+    let kept = old.entries().filter(|entry| Variable::parse(entry).is_none_or(|it| it.name != name));
     kept.cloned().chain(value.map(|value| value.with_content(&[name, b"=", value].concat()))).collect()
 }

@@ -6,14 +6,14 @@ mod describe;
 mod living;
 mod tape;
 
-use recording::{Bytes, Micros, Record};
+use recording::{Bytes, Micros};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::living::{Life, Living};
 pub use self::tape::Tape;
 use crate::blind_spots::{self, BlindSpot};
-use crate::graph::{Graph, ProcessIndex};
+use crate::graph::{Graph, ProcessIndex, Record};
 use crate::plan::without_digests;
 use crate::words::seconds;
 
@@ -88,7 +88,7 @@ fn happenings<'a>(
             program: living.name(process),
             kind,
             summary: crate::words::text(&without_digests(summary.as_bytes())),
-            log_line: record.line,
+            log_line: record.line(),
         };
         Some((place, happening))
     })
@@ -117,8 +117,7 @@ pub fn moment(graph: &Graph, at: Micros, only: Option<ProcessIndex>) -> Option<M
 
 fn alive(living: &Living<'_>, process: ProcessIndex, life: &Life<'_>) -> Alive {
     let graph = living.graph;
-    let plain =
-        |words: &[Bytes]| words.iter().map(|word| word.with_content(&without_digests(word))).collect();
+    let plain = |word: &Bytes| word.with_content(&without_digests(word));
     let doing = life.activities.iter().map(|(&thread, &(since, activity))| Doing {
         thread,
         since: seconds(since),
@@ -133,8 +132,11 @@ fn alive(living: &Living<'_>, process: ProcessIndex, life: &Life<'_>) -> Alive {
             .filter(|&it| graph[it].process() == process)
             .and_then(|it| graph[it].rank)
             .map(|it| it.number),
-        argv: life.image.map(|image| plain(&graph[image].program.argv)).unwrap_or_default(),
-        environment: life.environment.as_ref().map(|environment| plain(environment.entries())),
+        argv: life
+            .image
+            .map(|image| graph[image].program.argv.iter().map(plain).collect())
+            .unwrap_or_default(),
+        environment: life.environment.as_ref().map(|environment| environment.entries().map(plain).collect()),
         activities: doing.collect(),
     }
 }

@@ -1,11 +1,11 @@
 //! The events of a playback, with what it takes to give the state after any one of them at once.
 
-use recording::{Micros, Record};
+use recording::Micros;
 use rustc_hash::FxHashMap;
 
 use super::living::Living;
 use super::{Alive, Happening, alive, happenings};
-use crate::graph::{Graph, ProcessIndex};
+use crate::graph::{Graph, ProcessIndex, Record};
 
 pub struct Tape<'a> {
     pub events: Vec<Happening>,

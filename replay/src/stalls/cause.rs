@@ -74,7 +74,7 @@ impl<'a> Wait<'a> {
 
     /// Without `-T`, a log may not show where a call on a file ends and the program's work begins.
     pub fn is_guess(&self) -> bool {
-        let is_from_log = self.span.record.is_some_and(|record| record.line.is_some());
+        let is_from_log = self.span.record.is_some_and(|record| record.line().is_some());
         self.cause == Cause::Files
             && is_from_log
             && self.span.activity().is_some_and(|it| it.sampled.is_some())
@@ -202,7 +202,7 @@ pub fn is_pmix_server(rank: &Image, peer: &Address) -> bool {
 }
 
 pub fn names_pmix_server(environment: &Environment, peer: &Address) -> bool {
-    let mut servers = environment.entries().iter().filter(|entry| entry.starts_with(b"PMIX_SERVER_URI"));
+    let mut servers = environment.entries().filter(|entry| entry.starts_with(b"PMIX_SERVER_URI"));
     servers.any(|entry| entry.ends_with(address(peer).as_bytes()))
 }
 

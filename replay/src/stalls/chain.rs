@@ -132,7 +132,7 @@ impl<'a> Threads<'a> {
                 (Some(next), _) => format!("waiting for {next}"),
                 (None, _) => self.doing(wait, &[Step { from: wait.span.from, to: time, wait: *wait }], path),
             };
-            let cited = graph.cite(wait.image, wait.span.record.and_then(|record| record.line));
+            let cited = graph.cite(wait.image, wait.span.record.and_then(|record| record.line()));
             links.push(Link {
                 process: graph[wait.thread.process].id.clone(),
                 waits_for: next.map(|next| graph[next.thread.process].id.clone()),

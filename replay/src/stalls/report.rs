@@ -139,7 +139,7 @@ impl<'a> Threads<'a> {
                 .unwrap_or_default(),
         };
         let (who, doing) = (self.who(sum), self.doing(wait, &sum.steps, sum.path) + &place);
-        let log_line = wait.span.record.and_then(|record| record.line);
+        let log_line = wait.span.record.and_then(|record| record.line());
         Stall {
             seconds: seconds(sum.length),
             process: graph.process_of(wait.image).id.clone(),

@@ -212,7 +212,7 @@ impl Threads<'_> {
                 spans.iter().zip(ends).filter(|(span, to)| *to > from.max(span.from.saturating_add(BRIEF)))
             {
                 let wait = self.wait(
-                    super::threads::Thread { process, id: span.record.and_then(|record| record.thread) },
+                    super::threads::Thread { process, id: span.record.and_then(|record| record.thread()) },
                     to,
                 );
                 if wait.is_some_and(|wait| {

@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use recording::{Activity, Address, Awaited, Bytes, Event, Micros, Pid, Record, SocketId, signal_name};
+use recording::{Activity, Address, Awaited, Bytes, Event, Micros, Pid, SocketId, signal_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::{Endpoint, Graph, ImageId, Process, ProcessIndex};
+use crate::graph::{Endpoint, Graph, ImageId, Process, ProcessIndex, Record};
 
 /// How many processes or records a search looks at, so that none takes quadratic time.
 pub const MOST_SEARCHED: usize = 512;
@@ -47,7 +47,7 @@ impl<'a> Span<'a> {
         match (self.on(), &again.on) {
             (Awaited::Lock { path, holder: None }, Awaited::Lock { path: same, .. }) => path == same,
             (Awaited::Channels(old), Awaited::Channels(new)) => {
-                old.iter().map(|it| &it.target).eq(new.iter().map(|it| &it.target)) && record.line.is_none()
+                old.iter().map(|it| &it.target).eq(new.iter().map(|it| &it.target)) && record.line().is_none()
             }
             _ => false,
         }
@@ -75,7 +75,8 @@ pub struct Life<'a> {
 
 pub struct Threads<'a> {
     pub graph: &'a Graph,
-    lives: FxHashMap<ProcessIndex, Life<'a>>,
+    /// By process.
+    lives: Vec<Option<Life<'a>>>,
     /// Each time that a thread was seen to act, in order.
     pub moments: Vec<(Micros, Thread)>,
     sockets: FxHashMap<(usize, SocketId), &'a Endpoint>,
@@ -95,7 +96,7 @@ impl<'a> Threads<'a> {
         let ends = || graph.endpoints.iter();
         let mut all = Self {
             graph,
-            lives: FxHashMap::default(),
+            lives: graph.processes().map(|_| None).collect(),
             moments: Vec::new(),
             sockets: ends().map(|end| ((graph.process_of(end.image).input, end.id), end)).collect(),
             connections: ends()
@@ -107,20 +108,20 @@ impl<'a> Threads<'a> {
             trail_budget: Cell::new(TRAIL_BUDGET),
         };
         for caller in ends() {
-            let accepted = caller.far_end.map(|at| &graph.endpoints[at]);
+            let accepted = graph.far_end(caller);
             all.connections
                 .extend(accepted.and_then(|it| Some(((it.peer.as_ref()?, it.local.as_ref()?), caller))));
         }
         for (index, process) in graph.processes() {
             let Some(life) = all.read(index, process) else { continue };
-            if let Some(creator) = process.creator.and_then(|creator| all.lives.get_mut(&creator)) {
+            if let Some(creator) = process.creator.and_then(|creator| all.lives[creator.index()].as_mut()) {
                 creator.children.push(index);
                 creator.ended_children.extend(life.end.map(|end| (end, index)));
             }
             all.pids.entry((process.input, process.pid)).or_default().push(index);
-            all.lives.insert(index, life);
+            all.lives[index.index()] = Some(life);
         }
-        all.lives.values_mut().for_each(|life| life.ended_children.sort_unstable());
+        all.lives.iter_mut().flatten().for_each(|life| life.ended_children.sort_unstable());
         all.moments.sort_unstable();
         all
     }
@@ -146,7 +147,7 @@ impl<'a> Threads<'a> {
             images: vec![(birth, first)],
         };
         // What `/proc` showed of a running process is recorded as an exec, but began nothing.
-        let mut descriptions = usize::from(life.is_existing && spawn.line.is_none());
+        let mut descriptions = usize::from(life.is_existing && spawn.line().is_none());
         life.images[0].1 = process.images.first().copied().filter(|_| descriptions > 0).unwrap_or(first);
         for &image in process.images.iter().filter(|&&image| graph[image].is_known()).skip(descriptions) {
             let exec = graph.began(image);
@@ -154,12 +155,13 @@ impl<'a> Threads<'a> {
         }
         for record in graph.records_of(process) {
             let Some(mut time) = graph.time(first, record) else { continue };
-            let (mut id, mut span) = (record.thread, None);
+            let (mut id, mut span) = (record.thread(), None);
             match &record.event {
                 Event::Activity(activity) => {
                     self.with_waits.insert(process.input);
                     // A live sample sees a change half an interval late, on average.
-                    let blur = activity.sampled.filter(|_| record.line.is_none()).unwrap_or(0).min(MOST_BLUR);
+                    let blur =
+                        activity.sampled.filter(|_| record.line().is_none()).unwrap_or(0).min(MOST_BLUR);
                     time = time.saturating_sub(blur / 2);
                     span = Some((blur, Some(record)));
                 }
@@ -185,11 +187,17 @@ impl<'a> Threads<'a> {
             self.moments.push((time, Thread { process: index, id }));
         }
         life.lookups.sort_by_key(|&(time, ..)| time);
+        life.images.shrink_to_fit();
+        life.threads.values_mut().for_each(Vec::shrink_to_fit);
         Some(life)
     }
 
     pub fn life(&self, process: ProcessIndex) -> Option<&Life<'a>> {
-        self.lives.get(&process)
+        self.lives[process.index()].as_ref()
+    }
+
+    fn is_born(&self, process: ProcessIndex, time: Micros) -> bool {
+        self.life(process).is_some_and(|life| life.birth < time)
     }
 
     pub fn is_alive(&self, process: ProcessIndex, time: Micros) -> bool {
@@ -236,13 +244,13 @@ impl<'a> Threads<'a> {
 
     pub fn far_end(&self, end: &'a Endpoint) -> Option<&'a Endpoint> {
         let mirrored = || self.connections.get(&(end.peer.as_ref()?, end.local.as_ref()?)).copied();
-        end.far_end.map(|at| &self.graph.endpoints[at]).or_else(mirrored)
+        self.graph.far_end(end).or_else(mirrored)
     }
 
     /// The process that had this pid at this time, in the same recording as `near`.
     pub fn with_pid(&self, near: ProcessIndex, pid: Pid, time: Micros) -> Option<ProcessIndex> {
         let all = self.pids.get(&(self.graph[near].input, pid))?;
-        all.iter().rev().copied().find(|process| self.lives[process].birth < time)
+        all.iter().rev().copied().find(|&process| self.is_born(process, time))
     }
 
     pub fn defunct_since(&self, process: ProcessIndex, time: Micros) -> Option<Micros> {
@@ -252,7 +260,7 @@ impl<'a> Threads<'a> {
     /// The youngest child that lived at this time.
     pub fn youngest_child(&self, process: ProcessIndex, time: Micros) -> Option<ProcessIndex> {
         let children = &self.life(process)?.children;
-        let born = &children[..children.partition_point(|child| self.lives[child].birth < time)];
+        let born = &children[..children.partition_point(|&child| self.is_born(child, time))];
         born.iter()
             .rev()
             .take(MOST_SEARCHED)

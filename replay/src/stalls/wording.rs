@@ -114,7 +114,7 @@ impl<'a> Threads<'a> {
 
     fn server(&self, wait: &Wait<'a>) -> String {
         let recorded = wait.socket.and_then(|end| self.far_end(end)).map(|far| self.graph.label(far.image));
-        let who = recorded.or_else(|| Some(owner(wait.socket?.owner.as_ref()?)));
+        let who = recorded.or_else(|| Some(owner(wait.socket?.owner.as_deref()?)));
         format!(
             "{}{}",
             wait.server.map(address).unwrap_or_default(),

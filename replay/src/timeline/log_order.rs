@@ -11,7 +11,7 @@ impl Timeline {
             return self;
         }
         let last_line =
-            |image: ImageId| graph.records_of(graph.process_of(image)).rev().find_map(|it| it.line);
+            |image: ImageId| graph.records_of(graph.process_of(image)).rev().find_map(|it| it.line());
         for lane in &mut self.lanes {
             let mut from = graph.log_line(lane.line.firsts[0]).unwrap_or(0);
             for image in run(graph, lane.line.firsts[0]) {

@@ -70,7 +70,7 @@ pub(crate) fn entry(graph: &Graph, process: &Process) -> Entry {
             path: exec.program.path.clone(),
             argv: exec.program.argv.clone(),
             error: exec.error.clone(),
-            log_line: record.line,
+            log_line: record.line(),
         }),
         _ => None,
     });

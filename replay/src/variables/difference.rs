@@ -97,7 +97,7 @@ pub(crate) fn value_of(variable: Variable<'_>) -> Bytes {
 /// The first of each name, as `getenv` finds it.
 pub(crate) fn by_name(environment: &Environment) -> FxHashMap<&[u8], Variable<'_>> {
     let mut names = FxHashMap::with_capacity_and_hasher(environment.entries().len(), Default::default());
-    let variables = environment.entries().iter().rev().filter_map(Variable::parse);
+    let variables = environment.entries().rev().filter_map(Variable::parse);
     names.extend(variables.map(|variable| (variable.name, variable)));
     names
 }
@@ -108,7 +108,7 @@ pub fn differences(graph: &Graph, image: ImageId) -> Vec<Difference<'_>> {
     let Some(after) = &graph[image].environment else { return Vec::new() };
     let earlier = graph[image].heir_of;
     let before = earlier.and_then(|earlier| graph[earlier].environment.as_ref());
-    if before.is_some_and(|before| std::ptr::eq(before.entries(), after.entries())) {
+    if before.is_some_and(|before| before.is_copy_of(after)) {
         return Vec::new();
     }
     let key = |image| &graph.input_of(image).header.key_id;

@@ -1,7 +1,7 @@
 //! The answer of `env` and `why`.
 
 use launchers::Role;
-use recording::{Bytes, Event};
+use recording::Bytes;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -80,14 +80,12 @@ impl History {
     pub fn of(graph: &Graph, is_wanted: &dyn Fn(&[u8]) -> bool) -> Self {
         let mut asked = Vec::new();
         for image in graph.images() {
-            asked.extend(graph.events(image).filter_map(|event| match event {
-                Event::Asked { name, found } if is_wanted(name) => Some(Asked {
-                    name: name.clone(),
-                    process: graph.process_of(image).id.clone(),
-                    found: *found,
-                    image,
-                }),
-                _ => None,
+            let wanted = graph.questions(image).filter(|(name, _)| is_wanted(name));
+            asked.extend(wanted.map(|(name, found)| Asked {
+                name: name.clone(),
+                process: graph.process_of(image).id.clone(),
+                found,
+                image,
             }));
         }
         let mut history = Self { asked, ..Self::of_changes(graph, is_wanted) };

@@ -15,13 +15,10 @@ fn awaited(kind: i32, other: i32) -> Awaited {
         3 => Awaited::Path { path: format!("/a/{other}").as_str().into(), is_fifo: other == 1, mount: None },
         4 => {
             let target = "pipe:[1]".into();
-            Awaited::Channels(vec![Channel {
-                direction: Direction::In,
-                fd: 3,
-                target,
-                socket: None,
-                peers: vec![holder],
-            }])
+            Awaited::Channels(
+                [Channel { direction: Direction::In, fd: 3, target, socket: None, peers: vec![holder] }]
+                    .into(),
+            )
         }
         5 => Awaited::Thread,
         6 => Awaited::Sleep,

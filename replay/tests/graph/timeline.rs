@@ -13,7 +13,11 @@ fn launch(start: impl Fn(&mut Story, i32, i32)) -> Timeline {
         story.run(1, proxy, "hydra_pmi_proxy", "A=1");
         story.event(
             proxy,
-            Event::Host { name: Some(format!("n{proxy}")), addresses: Vec::new(), interfaces: Vec::new() },
+            Event::Host {
+                name: Some(format!("n{proxy}")),
+                addresses: Box::default(),
+                interfaces: Box::default(),
+            },
         );
         (0..8).for_each(|local| start(&mut story, proxy, (proxy - 10) * 8 + local));
     }

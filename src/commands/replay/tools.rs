@@ -65,8 +65,7 @@ fn under_gdb(mut words: Vec<Bytes>, stage: &mut Stage<'_>) -> anyhow::Result<Pla
 
     let own = callers_environment();
     let is_given = |entry: &&Bytes| stage.account.is_callers() || entry.starts_with(b"TERM=");
-    let mut gdb =
-        Plan { environment: own.entries().iter().filter(is_given).cloned().collect(), ..Plan::default() };
+    let mut gdb = Plan { environment: own.entries().filter(is_given).cloned().collect(), ..Plan::default() };
     gdb.set("SHELL=/bin/sh".into());
     Ok(gdb.running(words))
 }

@@ -74,15 +74,10 @@ impl ExecStack {
             || words.by_ref().take_while(|&pointer| pointer != 0).map(string).collect::<Option<Vec<_>>>();
         let argv: Vec<Bytes> = strings()?.into_iter().map(Bytes::from).collect();
         let shared = |(index, entry): (usize, &[u8])| {
-            similar
-                .entries()
-                .get(index)
-                .filter(|known| ***known == *entry)
-                .cloned()
-                .unwrap_or_else(|| entry.into())
+            similar.entry(index).filter(|known| ***known == *entry).cloned().unwrap_or_else(|| entry.into())
         };
         let entries = strings()?;
-        let environment = match entries.iter().copied().eq(similar.entries().iter().map(|entry| &entry[..])) {
+        let environment = match entries.iter().copied().eq(similar.entries().map(|entry| &entry[..])) {
             true => similar.clone(),
             false => entries.into_iter().enumerate().map(shared).collect(),
         };

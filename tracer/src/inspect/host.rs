@@ -31,7 +31,7 @@ pub fn ours() -> Event {
             interfaces.push(interface);
         }
     }
-    Event::Host { name: name(), addresses, interfaces }
+    Event::Host { name: name(), addresses, interfaces: interfaces.into() }
 }
 
 fn interface(entry: InterfaceAddress) -> Interface {

@@ -64,7 +64,9 @@ pub fn now() -> Micros {
 
 /// Roughly the memory that a call holds.
 pub fn weight(action: &Action) -> usize {
-    let strings = |strings: &[Bytes]| strings.iter().map(|string| string.len() + OVERHEAD).sum::<usize>();
+    fn strings<'a>(strings: impl IntoIterator<Item = &'a Bytes>) -> usize {
+        strings.into_iter().map(|string| string.len() + OVERHEAD).sum()
+    }
     4 * OVERHEAD
         + match action {
             Action::Exec { program, environment, .. } => {

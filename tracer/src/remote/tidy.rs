@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::sync::Arc;
 
 use launchers::Known;
 use recording::{Event, Gap, GapKind, Key, Masker, Record, State, Traced, Writer};
@@ -81,5 +82,6 @@ fn unwrap(event: &mut Event) -> bool {
 
 fn unwrap_message(event: &mut Event) -> bool {
     let Event::Message(message) = event else { return false };
+    let message = Arc::make_mut(message);
     wrapper::remove_words(&mut message.argv)
 }

@@ -100,14 +100,14 @@ impl Look {
         Some(if is_file {
             Awaited::Path { path: channel.target, is_fifo: false, mount: None }
         } else {
-            Awaited::Channels(vec![channel])
+            Awaited::Channels([channel].into())
         })
     }
 
     fn on_channels(&self, awaited: Vec<(i32, Direction)>) -> Awaited {
         let channels = awaited.into_iter().filter_map(|(fd, direction)| self.channel(fd, direction));
         let channels: Vec<Channel> = channels.take(MOST_CHANNELS).collect();
-        if channels.is_empty() { Awaited::Sleep } else { Awaited::Channels(channels) }
+        if channels.is_empty() { Awaited::Sleep } else { Awaited::Channels(channels.into()) }
     }
 
     fn channel(&self, fd: i32, direction: Direction) -> Option<Channel> {

@@ -1,6 +1,7 @@
 //! Who or what is behind a wait: the other end of a pipe or a socket, a lock's holder, a mount.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use recording::{Awaited, Bytes, Channel, Direction, Pid};
@@ -39,7 +40,7 @@ impl Others {
                 if channels.iter().any(is_pipe) {
                     self.search(pids);
                 }
-                for channel in &mut channels {
+                for channel in Arc::make_mut(&mut channels) {
                     channel.peers = self.peers(channel, look).into_iter().map(sockets::owner).collect();
                 }
                 channels

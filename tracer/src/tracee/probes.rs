@@ -100,12 +100,7 @@ impl Losses {
     /// A digest of the names that one program had and the next lacks, in whole or in part; 0 for none.
     pub(super) fn between(&mut self, before: &Image, after: &Image) -> u64 {
         let (Some(before), Some(after)) = (&before.environment, &after.environment) else { return 0 };
-        if !self
-            .compared
-            .iter()
-            .zip([before, after])
-            .all(|(old, new)| std::ptr::eq(old.entries(), new.entries()))
-        {
+        if !self.compared.iter().zip([before, after]).all(|(old, new)| old.is_copy_of(new)) {
             *self = Self { compared: [before.clone(), after.clone()], digest: digest(before, after) };
         }
         self.digest

@@ -15,7 +15,7 @@ impl Tracee<'_> {
         let direction = if signal == libc::SIGTTIN { Direction::In } else { Direction::Out };
         let channel =
             Channel { direction, fd: fd as i32, target: target.into(), socket: None, peers: Vec::new() };
-        let on = Awaited::Channels(vec![Some(channel).filter(Channel::is_terminal)?]);
+        let on = Awaited::Channels([Some(channel).filter(Channel::is_terminal)?].into());
         self.emit(Event::Activity(Box::new(Activity { on, sampled: None })));
         Some(())
     }

@@ -1,6 +1,6 @@
 //! How likely a difference is to have changed the outcome.
 
-use recording::{Event, Milestone, file_name};
+use recording::{Milestone, file_name};
 use rustc_hash::FxHashSet;
 
 use super::{Cause, MOST_CANDIDATES, MOST_PIECES};
@@ -24,10 +24,7 @@ impl<'a> Evidence<'a> {
         let failures = || comparison.bad.failures.iter().copied().take(MOST_PIECES);
         let said = failures().flat_map(|image| stderr(graph, image).take(MOST_PIECES).map(|(line, _)| line));
         let warned = found.iter().filter(|it| it.kind == Kind::Stderr).filter_map(|it| it.bad.as_deref());
-        let asked = failures().flat_map(|image| graph.events(image)).filter_map(|event| match event {
-            Event::Asked { name, .. } => Some(&name[..]),
-            _ => None,
-        });
+        let asked = failures().flat_map(|image| graph.questions(image)).map(|(name, _)| &name[..]);
         let called_init = failures().any(|image| graph.has_reached(image, Milestone::MpiInitCalled));
         Self {
             lines: said.chain(warned).take(MOST_CANDIDATES).collect(),

@@ -39,6 +39,7 @@ pub struct Comparison<'a> {
     missing: Vec<ImageId>,
     extra: Vec<ImageId>,
     noise: Noise,
+    starts: time::Starts,
     /// The ranks ran on other hosts, or other ranks on the same ones.
     is_relocated: bool,
     /// By the texts that a shell read, which many shells share.
@@ -48,6 +49,8 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn of(good: &'a Side<'a>, bad: &'a Side<'a>) -> Self {
+        // Finding these takes much memory for a while, so it comes before all that stays.
+        let starts = time::Starts::of(good, bad);
         let Alignment { pairs, missing, extra } = align(good, bad);
         let noise = Noise::of(good, bad, &pairs);
         let places = |side: &Side<'a>| -> FxHashSet<_> {
@@ -56,7 +59,7 @@ impl<'a> Comparison<'a> {
         };
         let is_relocated = noise.has_moved() || places(good) != places(bad);
         let (taints, taints_of_pairs) = Default::default();
-        Self { good, bad, pairs, missing, extra, noise, is_relocated, taints, taints_of_pairs }
+        Self { good, bad, pairs, missing, extra, noise, starts, is_relocated, taints, taints_of_pairs }
     }
 
     pub fn run(&self) -> Vec<Found> {

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::Comparison;
-use crate::diff::Kind;
 use crate::diff::found::{Findings, Found, Weight};
+use crate::diff::{Kind, Side};
 use crate::graph::ImageId;
 use crate::stalls::{Cause, StartUp, start_ups};
 
@@ -14,25 +14,34 @@ const FACTOR: f64 = 3.0;
 /// Work takes longer whenever a host is busy, so it must grow by more.
 const LONGER_WORK: f64 = 5.0;
 
+/// The bad side's starts that hang or are slow and, if it has any, all of the good side's.
+#[derive(Default)]
+pub struct Starts {
+    good: Vec<StartUp>,
+    bad: Vec<StartUp>,
+}
+
+impl Starts {
+    pub fn of(good: &Side<'_>, bad: &Side<'_>) -> Self {
+        let starts = |side: &Side<'_>| {
+            Vec::from_iter(start_ups(side.graph).into_iter().map(|it| StartUp { ranks: Vec::new(), ..it }))
+        };
+        let mut slow = if bad.is_part { Vec::new() } else { starts(bad) };
+        slow.retain(|start| {
+            start.hang.is_some() || start.stalls.first().is_some_and(|it| it.seconds > LONGER_WAIT)
+        });
+        if slow.is_empty() { Self::default() } else { Self { good: starts(good), bad: slow } }
+    }
+}
+
 pub fn compare(comparison: &Comparison<'_>, findings: &mut Findings) {
-    let (good, bad) = (comparison.good, comparison.bad);
-    if bad.is_part || comparison.pairs.is_empty() {
-        return;
-    }
-    let mut theirs = start_ups(bad.graph);
-    theirs.retain(|start| {
-        start.hang.is_some() || start.stalls.first().is_some_and(|it| it.seconds > LONGER_WAIT)
-    });
-    if theirs.is_empty() {
-        return;
-    }
-    let ours = start_ups(good.graph);
+    let (bad, Starts { good: ours, bad: theirs }) = (comparison.bad, &comparison.starts);
     let places: FxHashMap<ImageId, usize> = comparison.each().map(|(at, pair)| (pair.bad, at)).collect();
     let place = |image| bad.graph.ancestry(image).find_map(|step| places.get(&step).copied());
     let mut add = |image, found| place(image).map(|at| findings.add(at, image, found));
     let longest = |seconds: &dyn Fn(&StartUp) -> f64| ours.iter().map(seconds).fold(0.0, f64::max);
     let has_times = ours.iter().any(|start| start.seconds.is_some());
-    for start in &theirs {
+    for start in theirs {
         if let Some(hang) = start.hang.as_ref().filter(|_| ours.iter().all(|it| it.hang.is_none())) {
             let found = Found::sentence(Kind::Time, "hang", hang.summary.clone());
             add(hang.image, Found { location: hang.origin.location.clone(), ..found });

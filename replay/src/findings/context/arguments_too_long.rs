@@ -32,11 +32,11 @@ fn refused(graph: &Graph, image: ImageId) -> Option<(&Program, Option<&Environme
 fn finding(graph: &Graph, images: &[ImageId]) -> Option<Finding> {
     let image = images[0];
     let (program, environment) = refused(graph, image)?;
-    let total = |strings: &[Bytes]| strings.iter().map(|string| string.len() + 1).sum::<usize>();
+    let bytes = |string: &Bytes| string.len() + 1;
     let mut entries: Vec<&Bytes> = environment.iter().flat_map(|it| it.entries()).collect();
     entries.sort_by_key(|entry| std::cmp::Reverse((entry.is_cut(), entry.len())));
-    let (of_arguments, of_variables) =
-        (total(&program.argv), environment.map_or(0, |it| total(it.entries())));
+    let of_arguments: usize = program.argv.iter().map(bytes).sum();
+    let of_variables: usize = entries.iter().copied().map(bytes).sum();
     let largest: Vec<String> = entries
         .iter()
         .take(3)

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use launchers::{ALL, Role};
-use recording::{Event, Micros, Pid, ProcessId};
+use recording::{Event, Micros, Pid};
 use rustc_hash::FxHashMap;
 
 use super::evidence::{launch_line, merged};
 use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS, Severity};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, ProcessIndex};
 use crate::group::{distinct, distinct_by, grouped};
 use crate::placement::{cpus_in, placements};
 use crate::variables::setter;
@@ -20,7 +20,7 @@ const LEAST_WORK: Micros = 100_000;
 /// With these, a runtime binds a program's threads by itself.
 const THREAD_BINDINGS: [&str; 4] = ["GOMP_CPU_AFFINITY", "KMP_AFFINITY", "OMP_PLACES", "OMP_PROC_BIND"];
 
-type Thread = (Option<ProcessId>, Option<Pid>);
+type Thread = (ProcessIndex, Option<Pid>);
 
 /// A time in which one thread was certainly busy.
 struct Spell<'a> {
@@ -69,12 +69,12 @@ fn spells(graph: &Graph) -> Vec<Spell<'_>> {
     let mut spells = Vec::new();
     let mut work: FxHashMap<(ImageId, Thread), Micros> = FxHashMap::default();
     for image in graph.images().filter(|&image| graph[image].rank.is_some()) {
-        for record in graph.records(image) {
+        for (process, record) in graph.records_with_processes(image) {
             let (Event::Busy(load), Some(end)) = (&record.event, graph.time(image, record)) else { continue };
             // It may have rested at either end of the span.
             let rest = load.span.saturating_sub(load.ran.saturating_add(load.waited)).min(load.span / 5 * 2);
             let during = (end.saturating_sub(load.span - rest), end.saturating_sub(rest));
-            let thread = (record.process, record.thread);
+            let thread = (process, record.thread());
             let total = work.entry((image, thread)).or_default();
             *total = total.saturating_add(load.ran);
             spells.push(Spell {

@@ -104,7 +104,7 @@ fn signs<'a>(graph: &'a Graph, image: ImageId, resource: &Resource) -> Option<Si
             .iter()
             .find(|(call, error)| (call.is_empty() || failed.call == *call) && failed.error.is(error))?;
         let call = if failed.call.is_empty() { "a call" } else { &failed.call };
-        Some(format!("{call} failed with {}{}", failed.error, graph.cite(image, record.line)))
+        Some(format!("{call} failed with {}{}", failed.error, graph.cite(image, record.line())))
     });
     let own_words = || {
         claims(&graph[image].program)

@@ -23,13 +23,14 @@ pub struct MpiUse<'a> {
 
 impl<'a> MpiUse<'a> {
     pub fn of(graph: &'a Graph, image: ImageId) -> Self {
-        let (mut found, mut asker) = (Self::default(), None);
+        let mut found = Self::default();
+        let asker = graph.questions(image).find_map(|(name, _)| Family::asking_for(name));
         for event in graph.events(image) {
             match event {
                 Event::Loaded { files } => found.files.extend(files.iter().map(|file| &*file.path)),
                 Event::Milestone(Milestone::MpiInitCalled) => found.began = Some("called MPI_Init"),
                 Event::Milestone(Milestone::MpiInitReturned) => found.returned = true,
-                Event::Asked { name, .. } => asker = asker.or_else(|| Family::asking_for(name)),
+
                 Event::Socket(socket) => found.listened |= socket.call == SocketCall::Listen,
                 Event::Message(message) => found.spoke_pmi |= message.kind == pmi::INIT,
                 _ => {}

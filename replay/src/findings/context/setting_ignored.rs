@@ -2,7 +2,7 @@
 
 use launchers::settings::{Given, nearest};
 use launchers::{Role, Settings};
-use recording::{Event, GapKind};
+use recording::GapKind;
 use rustc_hash::FxHashSet;
 
 use super::evidence::{launch_line, merged, with_failures};
@@ -56,13 +56,9 @@ pub fn find(launch: &Launch<'_>, _: &[Finding]) -> Vec<Finding> {
 fn read<'a>(graph: &'a Graph, launcher: ImageId, settings: &Settings) -> Read<'a> {
     let (mut names, mut readers) = (FxHashSet::default(), FxHashSet::default());
     for image in graph.below(launcher) {
-        for event in graph.events(image) {
-            if let Event::Asked { name, .. } = event
-                && let Some(name) = settings.name_in(name)
-            {
-                names.insert(name);
-                readers.insert(graph[image].process());
-            }
+        for name in graph.questions(image).filter_map(|(name, _)| settings.name_in(name)) {
+            names.insert(name);
+            readers.insert(graph[image].process());
         }
     }
     let mut gaps = graph.inputs.iter().flat_map(|input| &input.gaps);

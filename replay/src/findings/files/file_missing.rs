@@ -42,7 +42,7 @@ pub fn lack(graph: &Graph, image: ImageId) -> Option<Lack<'_>> {
     let misses = || {
         graph.records(image).rev().filter_map(|record| match &record.event {
             Event::OpenFailed { path, error } => {
-                Some(Lack { path, error: error.clone(), log_line: record.line, is_named: is_named(path) })
+                Some(Lack { path, error: error.clone(), log_line: record.line(), is_named: is_named(path) })
             }
             _ => None,
         })

@@ -5,7 +5,7 @@ use recording::{Event, Missing, file_name, folder_of};
 
 use super::{refusal, scripts, victims};
 use crate::failure::{status, was_ended};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::distinct;
 use crate::source::script_pieces;
 use crate::stderr::{has_any, is_silent, stderr};
@@ -52,7 +52,7 @@ pub fn fatal(graph: &Graph, image: ImageId) -> Option<&[u8]> {
 
 /// Whether it started a program after its last words.
 pub fn goes_on(graph: &Graph, shell: ImageId) -> bool {
-    let when = |record: &recording::Record| (record.time, record.line);
+    let when = |record: &Record| (graph.time(shell, record), record.line());
     let said = graph.records(shell).rfind(|record| matches!(record.event, Event::Stderr { .. })).map(when);
     let last = graph[shell].children.iter().rfind(|&&child| !graph[child].is_utility());
     last.is_some_and(|&child| graph.records(child).next().map(when) > said)

@@ -1,6 +1,5 @@
 //! The program called `getenv` for it.
 
-use recording::Event;
 use rustc_hash::FxHashMap;
 
 use super::{Judge, Need, Victim};
@@ -28,10 +27,8 @@ pub(super) fn sign<'a>(victim: &'a Victim<'a>) -> Judge<'a> {
     // By name: who asked, and whether that was its last question.
     let mut asked = FxHashMap::default();
     for &peer in victim.peers.iter().filter(|&&peer| peer != victim.image).chain([&victim.image]) {
-        let names = graph.events(peer).rev().filter_map(|event| match event {
-            Event::Asked { name, .. } if !launchers::matches(NEVER_NEEDED, name) => Some(&**name),
-            _ => None,
-        });
+        let names = graph.questions(peer).rev().map(|(name, _)| &**name);
+        let names = names.filter(|name| !launchers::matches(NEVER_NEEDED, name));
         for (from_end, name) in names.enumerate() {
             let is_last = from_end == 0 && graph.exit(peer) == graph.exit(victim.image);
             let known = asked.entry(name).or_insert((peer, is_last));

@@ -1,12 +1,12 @@
 //! A launcher read the input that its shell was not done with: a loop's list, or the script itself.
 
 use bstr::ByteSlice;
-use recording::{Event, Record, ShellInput};
+use recording::{Event, ShellInput};
 
 use super::evidence::MOST_ANCESTORS;
 use crate::blame::reading_loop;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::distinct_by;
 use crate::source::{Location, lines_read};
 use crate::variables::{Origin, Origins};
@@ -78,7 +78,7 @@ fn finding(graph: &Graph, launcher: ImageId, bytes: u64, record: &Record) -> Opt
     };
     let mut evidence = vec![format!(
         "{name} passes its standard input on, whether or not the program wants it{}",
-        graph.cite(launcher, record.line)
+        graph.cite(launcher, record.line())
     )];
     evidence.extend(
         head.filter(|&head| Some(head) != origin.location.line)

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use bstr::ByteSlice;
 use launchers::{Role, call_back_host};
-use recording::{Event, Exit, Record};
+use recording::{Event, Exit};
 use rustc_hash::FxHashMap;
 
 use super::evidence::dials::ssh_client;
@@ -14,7 +14,7 @@ use crate::Certainty;
 use crate::evidence::{launch_path, quote};
 use crate::failure::has_failed;
 use crate::findings::{Finding, Launch};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::grouped;
 use crate::net::{DNS_PORT, inet};
 use crate::words::{hosts, text};
@@ -64,7 +64,7 @@ pub fn find(launch: &Launch<'_>, earlier: &[Finding]) -> Vec<Finding> {
 fn complaint_in(record: &Record) -> Option<(&[u8], Option<u64>)> {
     let Event::Stderr { text } = &record.event else { return None };
     let is_it = |line: &&[u8]| PHRASES.iter().any(|phrase| line.to_ascii_lowercase().contains_str(phrase));
-    Some((text.lines().find(is_it)?.trim(), record.line))
+    Some((text.lines().find(is_it)?.trim(), record.line()))
 }
 
 /// `request` is the host that a client asked for.
@@ -165,7 +165,7 @@ fn finding(launch: &Launch<'_>, alike: &[Miss<'_>]) -> Finding {
         None => None,
     });
     evidence.extend(first.lookup.map(|record| {
-        format!("it asked a name server, and no connect followed{}", graph.cite(image, record.line))
+        format!("it asked a name server, and no connect followed{}", graph.cite(image, record.line()))
     }));
     evidence.extend(first.said.clone().into_iter().chain([launch_path(graph, image)]));
     let places = hosts(alike.iter().map(|miss| &*miss.host));

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use launchers::Role;
-use recording::{Event, Exit, Record, ShellInput};
+use recording::{Event, Exit, ShellInput};
 
 use super::evidence::{Trouble, host_name, tokens, with_victims};
 use crate::Certainty;
@@ -10,7 +10,7 @@ use crate::blame::interactive_guard;
 use crate::evidence::{launch_path, quote, quote_with};
 use crate::failure::has_failed;
 use crate::findings::{Finding, Launch, Severity};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::{distinct, distinct_by};
 use crate::source::{Location, lines_read};
 use crate::stderr::stderr;
@@ -84,8 +84,12 @@ fn noise(graph: &Graph, origins: &mut Origins<'_>, shell: ImageId) -> Option<Noi
 
 /// None if the command itself printed this, or may have.
 fn printing_line(graph: &Graph, shell: ImageId, bytes: u64, record: &Record) -> Option<Origin> {
-    let origin =
-        |location, is_observed| Origin { location, is_observed, log_line: record.line, ..Origin::default() };
+    let origin = |location, is_observed| Origin {
+        location,
+        is_observed,
+        log_line: record.line(),
+        ..Origin::default()
+    };
     if let Event::Printed { at: Some(at), .. } = &record.event {
         at.stack.last()?.file.as_ref()?;
         let frame = at.stack.first()?;

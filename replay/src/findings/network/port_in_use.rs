@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 
 use bstr::ByteSlice;
-use recording::{Event, HeldPort, PortUse, Record, SocketCall};
+use recording::{Event, HeldPort, PortUse, SocketCall};
 
 use super::evidence::{Setting, Trouble, host_name, tokens, with_victims};
 use crate::Certainty;
 use crate::evidence::{launch_path, quote_with};
 use crate::findings::{Finding, Launch};
-use crate::graph::{Endpoint, Graph, ImageId, Side};
+use crate::graph::{Endpoint, Graph, ImageId, Record, Side};
 use crate::group::{distinct, grouped};
 use crate::net::inet;
 use crate::stderr::has_any;
@@ -141,10 +141,10 @@ fn finding(launch: &Launch<'_>, alike: &[Clash<'_>]) -> Finding {
         format!("ports {port}-{}", clash.last.port())
     };
     let is_seen = matches!(clash.record.event, Event::Socket(_));
-    let mut evidence = Vec::from_iter(
-        is_seen
-            .then(|| format!("bind to {}: EADDRINUSE{}", clash.last, graph.cite(image, clash.record.line))),
-    );
+    let mut evidence =
+        Vec::from_iter(is_seen.then(|| {
+            format!("bind to {}: EADDRINUSE{}", clash.last, graph.cite(image, clash.record.line()))
+        }));
     let ephemeral = held.and_then(|held| held.ephemeral).filter(|(low, high)| (low..=high).contains(&&port));
     evidence.extend(ephemeral.map(|(low, high)| {
         format!(

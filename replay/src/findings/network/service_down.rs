@@ -118,8 +118,12 @@ fn closed_port(launch: &Launch<'_>, calls: &[&Endpoint]) -> Option<Finding> {
         return None;
     }
     let source = setting.as_ref().map(|it| format!(", from {},", it.name())).unwrap_or_default();
-    let tried =
-        format!("{}; the last {}{}", counted(tries, "connect"), fate(last), graph.cite(image, last.log_line));
+    let tried = format!(
+        "{}; the last {}{}",
+        counted(tries, "connect"),
+        fate(last),
+        graph.cite(image, graph.log_line_of(last))
+    );
     Some(Finding {
         summary: format!(
             "{} called {}{to}{source} and nothing listens there",

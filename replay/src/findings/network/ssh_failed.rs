@@ -120,7 +120,7 @@ fn refusal(graph: &Graph, ssh: ImageId, to: String, call: Option<&Endpoint>) -> 
                 "the connect to {} {}{}",
                 inet(&call.peer)?,
                 fate(call),
-                graph.cite(ssh, call.log_line)
+                graph.cite(ssh, graph.log_line_of(call))
             );
             (if is_refused { &NOT_LISTENING } else { &UNREACHABLE }, Some(proof))
         }

@@ -40,5 +40,5 @@ fn question(graph: &Graph, ssh: ImageId) -> Option<(Micros, Option<u64>)> {
     let is_prompt = |on: &Awaited| matches!(on, Awaited::Channels(it) if matches!(&it[..], [only] if *only.target == *b"/dev/tty"));
     let (_, record) = waits(graph, ssh).take_while(|(on, _)| is_prompt(on)).last()?;
     let length = graph.last_seen(ssh)?.checked_sub(graph.time(ssh, record)?)?;
-    (length >= SECOND).then_some((length, record.line))
+    (length >= SECOND).then_some((length, record.line()))
 }

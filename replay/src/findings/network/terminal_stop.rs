@@ -1,13 +1,13 @@
 //! A process used the terminal from the background, was stopped for it, and never went on.
 
 use launchers::Role;
-use recording::{Awaited, Event, Exit, Micros, Record, signal_name};
+use recording::{Awaited, Event, Exit, Micros, signal_name};
 
 use super::evidence::{SECOND, head, waits, with_victims};
 use crate::Certainty;
 use crate::evidence::launch_path;
 use crate::findings::{Finding, Launch, MOST_GROUPS};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::grouped;
 use crate::variables::Origins;
 use crate::words::{duration, seconds};
@@ -96,7 +96,7 @@ fn finding(launch: &Launch<'_>, stops: &[Stop<'_>]) -> Option<Finding> {
         format!(
             "it got {}{}, and stayed stopped{lasted}",
             stop.signal,
-            graph.cite(stop.image, stop.record.line)
+            graph.cite(stop.image, stop.record.line())
         ),
         launch_path(graph, stop.image),
     ];

@@ -45,7 +45,7 @@ fn misdelivered<'a>(graph: &'a Graph, dials: &Dials<'a>, trouble: &Trouble<'_>) 
                 .into_iter()
                 .flatten()
                 .find_map(|it| quote_with(graph, it, &MISDELIVERED));
-            let called_itself = end.far_end.is_some_and(|far| graph.endpoints[far].image == image);
+            let called_itself = graph.far_end(end).is_some_and(|far| far.image == image);
             let (to_host, listener) = (Some(host_of(listener)), Some(listener));
             (called_itself || complaint.is_some()).then_some(Dial {
                 end,
@@ -87,7 +87,7 @@ fn finding(launch: &Launch<'_>, dials: &Dials<'_>, alike: &[&Dial<'_>]) -> Findi
         evidence[0] = format!(
             "the connect to {} was answered on the caller's own host{}",
             dial.to,
-            graph.cite(dial.image, dial.end.log_line)
+            graph.cite(dial.image, graph.log_line_of(dial.end))
         );
     }
     evidence.splice(

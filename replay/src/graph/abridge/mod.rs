@@ -4,14 +4,16 @@
 
 mod twins;
 
+use std::sync::Arc;
+
 use recording::{
-    Address, Awaited, Environment, Event, Micros, Pid, ProcessId, Record, Socket, SocketCall, SocketId,
-    Tables,
+    Address, Awaited, Bytes, Environment, Event, Micros, Pid, ProcessId, Record, Socket, SocketCall,
+    SocketId, Tables,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::twins::Rank;
-use super::part::{Contents, Question};
+use super::part::{Asking, Contents};
 use super::records::repeated;
 use crate::net::{address, is_routine_probe};
 use crate::stalls::{LONG, names_pmix_server};
@@ -26,7 +28,7 @@ pub fn abridge(contents: &mut Contents, tables: &Tables) -> Vec<ProcessId> {
     let others = || twins.iter().flat_map(|(_, others)| others);
     others().for_each(|rank| abridge_rank(&mut contents.records, rank, &mut is_kept));
     contents.retain(&is_kept);
-    drop_repeated_questions(&mut contents.questions, &twins);
+    drop_repeated_questions(&mut contents.askings, &twins);
     others().flat_map(|rank| &rank.processes).copied().collect()
 }
 
@@ -42,16 +44,18 @@ fn abridge_rank(records: &mut [Record], rank: &Rank<'_>, is_kept: &mut [bool]) {
             _ => true,
         };
     }
-    // Without their times, the graph can share them among ranks.
+    // Without their times or sockets, the graph can share them among ranks.
     for &at in &rank.records {
-        if repeated(&records[at].event).is_some() {
-            records[at].time = None;
+        match &mut records[at].event {
+            Event::Message(message) => Arc::make_mut(message).socket = None,
+            event if repeated(event).is_some() => records[at].time = None,
+            _ => {}
         }
     }
 }
 
 /// Those of a rank that ended well, which the first of its twins asked too.
-fn drop_repeated_questions(questions: &mut Vec<Question>, twins: &[(Rank<'_>, Vec<Rank<'_>>)]) {
+fn drop_repeated_questions(askings: &mut Vec<Asking>, twins: &[(Rank<'_>, Vec<Rank<'_>>)]) {
     let (mut models, mut copies) = (FxHashMap::default(), FxHashMap::default());
     for (set, (model, others)) in twins.iter().enumerate().filter(|(_, (_, others))| !others.is_empty()) {
         models.extend(model.processes.iter().map(|&process| (process, set)));
@@ -59,11 +63,16 @@ fn drop_repeated_questions(questions: &mut Vec<Question>, twins: &[(Rank<'_>, Ve
         copies.extend(processes.map(|&process| (process, set)));
     }
     // Equal names share their memory.
-    let key = |sets: &FxHashMap<ProcessId, usize>, question: &Question| {
-        Some((*sets.get(&question.process)?, question.name.as_ptr(), question.found))
-    };
-    let asked: FxHashSet<_> = questions.iter().filter_map(|question| key(&models, question)).collect();
-    questions.retain(|question| key(&copies, question).is_none_or(|key| !asked.contains(&key)));
+    let key = |set: usize, (name, found): &(Bytes, bool)| (set, name.as_ptr(), *found);
+    let of_models = askings.iter().filter_map(|it| Some((*models.get(&it.process)?, &it.questions)));
+    let asked: FxHashSet<_> =
+        of_models.flat_map(|(set, questions)| questions.iter().map(move |it| key(set, it))).collect();
+    for Asking { process, questions, .. } in askings.iter_mut() {
+        if let Some(&set) = copies.get(process) {
+            *questions = questions.iter().filter(|it| !asked.contains(&key(set, it))).cloned().collect();
+        }
+    }
+    askings.retain(|asking| !asking.questions.is_empty());
 }
 
 /// Of each thread, the waits from its last long one on. One that was left out in between would

@@ -86,7 +86,7 @@ impl<'a> Walk<'a, '_> {
             self.findings.add(at, pair.bad, found.weighing(Weight::NotComparable));
             return above.map(|(_, differing)| differing).unwrap_or_default();
         };
-        let is_kept = |before: &Environment, now: &Environment| std::ptr::eq(before.entries(), now.entries());
+        let is_kept = |before: &Environment, now: &Environment| before.is_copy_of(now);
         if let Some((Some((good, bad)), differing)) = above
             && is_kept(good, ours)
             && is_kept(bad, theirs)
@@ -182,7 +182,7 @@ fn unequal<'a>(
     good: &'a Environment,
     bad: &'a Environment,
 ) -> Vec<(&'a [u8], Option<Variable<'a>>, Option<Variable<'a>>)> {
-    if good == bad && good.entries().iter().all(|entry| !entry.is_cut()) {
+    if good == bad && good.entries().all(|entry| !entry.is_cut()) {
         return Vec::new();
     }
     let mut theirs = by_name(bad);

@@ -78,9 +78,9 @@ impl Dial<'_> {
     }
 
     pub fn evidence(&self, graph: &Graph) -> Vec<String> {
-        let cited = graph.cite(self.image, self.end.log_line);
+        let cited = graph.cite(self.image, graph.log_line_of(self.end));
         let listened = self.listener.and_then(|end| {
-            let place = format!("{}{}", inet(&end.local)?, graph.cite(end.image, end.log_line));
+            let place = format!("{}{}", inet(&end.local)?, graph.cite(end.image, graph.log_line_of(end)));
             Some(format!("{} was listening on {place}", graph.title(end.image)))
         });
         let connect = format!("the connect to {} {}{cited}", self.to, fate(self.end));
@@ -105,11 +105,11 @@ pub fn came_to_nothing(graph: &Graph, end: &Endpoint) -> bool {
     if !error.is("EINPROGRESS") && !error.is("EINTR") {
         return true;
     }
-    let was_accepted = end.far_end.is_some_and(|far| graph.endpoints[far].side == Side::Accepted);
+    let was_accepted = graph.accepter(end).is_some();
     let lived_on = || {
         graph.time_of(end).is_some_and(|time| graph.last_seen(end.image) >= Some(time.saturating_add(SECOND)))
     };
-    !was_accepted && (end.was_unanswered || (end.log_line.is_some() && lived_on()))
+    !was_accepted && (end.was_unanswered || (graph.log_line_of(end).is_some() && lived_on()))
 }
 
 impl<'a> Dials<'a> {

@@ -6,12 +6,12 @@ pub mod polls;
 
 use bstr::ByteSlice;
 use launchers::{NetworkAdvice, Role};
-use recording::{Awaited, Event, Exit, Micros, Record};
+use recording::{Awaited, Event, Exit, Micros};
 use rustc_hash::FxHashSet;
 
 use crate::failure::was_ended;
 use crate::findings::{Finding, Launch, explained};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::group::distinct;
 use crate::variables::{Origin, Origins, setter};
 use crate::words::text;
@@ -86,7 +86,7 @@ pub fn with_victims(launch: &Launch<'_>, culprits: &[ImageId]) -> Vec<ImageId> {
 
 /// What the first thread of its own process waited for, latest first.
 pub fn waits(graph: &Graph, image: ImageId) -> impl Iterator<Item = (&Awaited, &Record)> {
-    let records = graph.records_of(graph.process_of(image)).rev().filter(|record| record.thread.is_none());
+    let records = graph.records_of(graph.process_of(image)).rev().filter(|record| record.thread().is_none());
     let since_exec =
         records.take_while(|record| !matches!(&record.event, Event::Exec(exec) if exec.error.is_none()));
     let activities = since_exec.filter_map(|record| match &record.event {

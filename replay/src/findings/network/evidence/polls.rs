@@ -68,7 +68,7 @@ fn of(graph: &Graph, image: ImageId) -> Vec<Poll> {
     let latest = graph.records(image).rev().take_while(|record| !is_progress(&record.event));
     let probed = latest.filter_map(|record| match &record.event {
         Event::Polled(file) if graph.time(image, record) >= since => {
-            let (seen, log_line) = (graph.time(image, record), record.line);
+            let (seen, log_line) = (graph.time(image, record), record.line());
             Some(Poll { image, file: (**file).clone(), seen, log_line, maker: None, rounds: rounds.clone() })
         }
         _ => None,
