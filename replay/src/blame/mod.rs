@@ -20,6 +20,7 @@ use recording::{Bytes, Environment, Program, Shell, ShellPosition, Tables};
 
 use self::evidence::Evidence;
 pub use self::fix::interactive_guard;
+pub use self::itself::is_start_up_file;
 use self::itself::{Invocation, is_bookkeeping};
 pub use self::loops::reading_loop;
 use self::observed::Observed;

@@ -79,6 +79,7 @@ impl Part {
         contents.askings.extend(open.into_iter().map(|it| Asking::new(it, shared)));
         contents.askings.sort_by_key(|asking| (asking.place, asking.process));
         let abridged = if detail == Detail::Abridged { abridge(&mut contents, &tables) } else { Vec::new() };
+        contents.askings.iter_mut().for_each(|it| it.questions = shared.questions(it.questions.clone()));
         // Of the others, the graph shares whole records.
         let timed = contents.records.iter_mut().filter(|record| record.time.is_some());
         timed.for_each(|record| shared.event(&mut record.event));
@@ -99,12 +100,17 @@ impl Asking {
 impl Contents {
     /// In the order of the recording.
     pub fn into_items(self) -> impl Iterator<Item = Item> {
-        let mut records = self.records.into_iter().enumerate().peekable();
+        let mut records = self.records;
         let mut askings = self.askings.into_iter().peekable();
+        // Taken from the end, they give their memory back as the graph grows.
+        records.reverse();
+        let all = records.len();
         std::iter::from_fn(move || {
-            let next = records.peek().map_or(usize::MAX, |&(at, _)| at);
-            let asking = askings.next_if(|asking| asking.place <= next);
-            asking.map(Item::Asking).or_else(|| Some(Item::Record(records.next()?.1)))
+            if records.len() < records.capacity() / 4 * 3 {
+                records.shrink_to_fit();
+            }
+            let asking = askings.next_if(|asking| asking.place <= all - records.len());
+            asking.map(Item::Asking).or_else(|| records.pop().map(Item::Record))
         })
     }
 

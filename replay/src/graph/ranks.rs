@@ -1,9 +1,12 @@
 //! The part that each image plays. Wrappers, children and proxies share a rank's variables.
 
 use launchers::{ALL, Launcher, Role, matches, shell_words};
-use recording::file_name;
+use recording::{Event, file_name};
 
 use super::{Graph, Image, ImageId, Rank};
+use crate::blame::is_start_up_file;
+
+const MOST_BEFORE_EXEC: usize = 8;
 
 /// Programs that run the command in their arguments as a child.
 const WRAPPERS: &[&str] = &[
@@ -88,10 +91,26 @@ impl Graph {
         };
         let is_work = |&child: &ImageId| {
             let application = &self[self.application(child)];
-            !application.is_utility() && application.role != Some(Role::Helper)
+            !application.is_utility()
+                && application.role != Some(Role::Helper)
+                && !self.is_run_at_start_up(child)
         };
         let children = || node.children.iter().rev().copied();
         children().find(is_work).or_else(|| children().next().filter(|&last| is_named(last)))
+    }
+
+    /// Whether bash was seen to run it from a start-up file, on the way to its own command.
+    fn is_run_at_start_up(&self, image: ImageId) -> bool {
+        let own =
+            self.lineage(image).take(MOST_BEFORE_EXEC).take_while(|it| !matches!(it.event, Event::Spawn(_)));
+        let mut places = own.filter_map(|record| match &record.event {
+            Event::ShellAt(at) | Event::ShellChange { at, .. } => Some(at),
+            _ => None,
+        });
+        places
+            .next()
+            .and_then(|at| at.stack.last()?.file.as_ref())
+            .is_some_and(|file| is_start_up_file(file_name(file)))
     }
 
     fn new_rank(&self, image: ImageId, inherited: Option<Rank>) -> Option<Rank> {

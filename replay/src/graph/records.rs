@@ -79,7 +79,8 @@ impl Records {
             }
         }
         if place == new {
-            self.distinct.push(record);
+            // The original lies among all that was left out, and would keep that memory from being used again.
+            self.distinct.push(Record { event: record.event.clone(), ..record });
         }
         self.all.push((actor.0 as u32, place));
     }

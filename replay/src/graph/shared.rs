@@ -40,8 +40,7 @@ impl Shared {
                     share(&mut self.channels, channels)
                 }
             }
-            // A list grows in leaps as it is read.
-            Event::State(state) => state.descriptors.iter_mut().for_each(Vec::shrink_to_fit),
+
             _ => {}
         }
     }

@@ -105,3 +105,17 @@ fn words_that_a_remote_shell_split_are_shown() {
     let changes = launchtrace_replay::arguments::changes(&graph(&[&near, &far]));
     assert!(changes[0].summary.ends_with("`x y` became `x` and `y`"), "{}", changes[0].summary);
 }
+
+#[test]
+fn what_a_start_up_file_runs_is_no_application() {
+    for (file, rank) in [("/etc/profile", 2), ("/home/kim/job.sh", 3)] {
+        let frame = recording::Frame { file: Some(file.into()), line: 1, function: None };
+        let at = recording::ShellPosition { stack: vec![frame], eval_line: None };
+        let mut story = Story::on("a");
+        story.run(0, 1, "hydra_pmi_proxy", "").run(1, 2, "bash|-lc|true", "PMI_RANK=0");
+        story.act(3, recording::Action::Spawn { creator: Some(2), inner_pid: None, existing: false });
+        story.event(3, recording::Event::ShellAt(at)).exec(3, "addto", ["PMI_RANK=0"].into_iter().collect());
+        let graph = graph(&[&story]);
+        assert_eq!(graph[graph.select("rank:0").unwrap().0].pid, rank);
+    }
+}

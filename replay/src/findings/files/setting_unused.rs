@@ -1,7 +1,7 @@
 //! A line of the job set a variable that a program needed, but in a way that reached no program.
 
 use bstr::ByteSlice;
-use recording::{Event, Record, Shell, ShellInput, ShellPosition, file_name};
+use recording::{Event, Shell, ShellInput, ShellPosition, file_name};
 use rustc_hash::FxHashSet;
 
 use super::scripts::{self, Caller};
@@ -11,7 +11,7 @@ use super::wants::{self, Want};
 use crate::blame::Step;
 use crate::evidence::outcome;
 use crate::findings::{Finding, Launch};
-use crate::graph::{Graph, ImageId};
+use crate::graph::{Graph, ImageId, Record};
 use crate::source::script_lines;
 use crate::stderr::{has_any, has_word};
 use crate::variables::{Origin, Origins, elements, is_list, setter};
@@ -82,8 +82,9 @@ fn watched(graph: &Graph, caller: Caller, name: &[u8]) -> Option<Slip> {
         }
         (_, top) => top.is_some_and(|it| it.file.is_none()),
     };
-    let end = caller.command.and_then(|it| graph.records(it).next()?.time);
-    let before = graph.records(caller.shell).take_while(|it| end.is_none() || it.time <= end);
+    let end = caller.command.and_then(|it| graph.began(it));
+    let before =
+        graph.records(caller.shell).take_while(|it| end.is_none() || graph.time(caller.shell, it) <= end);
     let (record, part, at) =
         changes(before, name).filter(|(.., at)| is_by_job(at)).find_map(|(record, value, at)| {
             Some((record, parts(value?).into_iter().find(|it| !used.contains(it))?, at))

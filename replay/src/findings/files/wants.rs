@@ -1,7 +1,7 @@
 //! The variables for want of which a program may have failed.
 
 use bstr::ByteSlice;
-use recording::{Event, Missing, file_name};
+use recording::{Missing, file_name};
 
 use super::library_missing::fatal_lack;
 use super::{facts, unfound};
@@ -51,10 +51,7 @@ fn absent(graph: &Graph, image: ImageId) -> Vec<Want<'_>> {
     };
     let complaints = last_words(graph, image).into_iter().filter(|line| has_any(line, &OF_A_VARIABLE));
     let named = complaints.flat_map(names_in).filter(|it| it.len() > 2 && **it == it.to_uppercase());
-    let asked = graph.events(image).rev().filter_map(|event| match event {
-        Event::Asked { name, .. } if !is_optional(name) => Some(&name[..]),
-        _ => None,
-    });
+    let asked = graph.questions(image).rev().map(|(name, _)| &name[..]).filter(|name| !is_optional(name));
     let all = named
         .map(|it| (it, "complained of"))
         .chain(asked.take(LAST_QUESTIONS).map(|it| (it, "asked in vain for")));
