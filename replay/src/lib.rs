@@ -4,7 +4,7 @@
 
 pub mod arguments;
 pub mod bisect;
-pub mod blame;
+mod blame;
 pub mod blind_spots;
 pub mod diff;
 mod evidence;

@@ -6,9 +6,9 @@ use recording::Address;
 
 use crate::words::text;
 
-pub const DNS_PORT: u16 = 53;
+pub(crate) const DNS_PORT: u16 = 53;
 /// From here on, a port is most likely one that the kernel chose.
-pub const FIRST_EPHEMERAL_PORT: u16 = 32768;
+pub(crate) const FIRST_EPHEMERAL_PORT: u16 = 32768;
 
 pub fn address(address: &Address) -> String {
     match address {

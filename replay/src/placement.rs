@@ -96,7 +96,7 @@ fn short(name: &str) -> String {
 }
 
 /// Whether this may be a granted host: an address or `node1-ib` may be another name for `node1`.
-pub fn is_granted(grant: &[Grant], host: &str) -> bool {
+pub(crate) fn is_granted(grant: &[Grant], host: &str) -> bool {
     let is_alias = |granted: &Grant| {
         let (granted, host) = (short(&text(&granted.host)), short(host));
         let extends = |long: &str, stem: &str| {
@@ -115,7 +115,7 @@ pub struct HostChoice {
     pub file: Option<Bytes>,
 }
 
-pub fn host_choice(graph: &Graph, launcher: ImageId) -> Option<HostChoice> {
+pub(crate) fn host_choice(graph: &Graph, launcher: ImageId) -> Option<HostChoice> {
     let node = &graph[launcher];
     let listed = launchers::named_hosts(&node.program).map(|(setting, _)| HostChoice { setting, file: None });
     listed.or_else(|| {

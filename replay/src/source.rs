@@ -115,7 +115,7 @@ impl<'a> Sources<'a> {
 }
 
 /// The lines of a file, as one image read them.
-pub fn lines_read(graph: &Graph, reader: ImageId, path: &[u8]) -> Vec<SourceLine> {
+pub(crate) fn lines_read(graph: &Graph, reader: ImageId, path: &[u8]) -> Vec<SourceLine> {
     let pieces = graph.events(reader).filter_map(|event| match event {
         Event::Source(source) if *source.path == *path => Some(source),
         _ => None,

@@ -164,7 +164,7 @@ impl Graph {
     }
 
     /// `app (ranks 0-3 on node[1-2])`, for images that fared alike.
-    pub fn group_label(&self, images: &[ImageId]) -> String {
+    pub(crate) fn group_label(&self, images: &[ImageId]) -> String {
         let Some(&first) = images.first() else { return String::new() };
         match ranks(self.rank_numbers(images)) {
             Some(ranks) => format!("{} ({ranks}{})", self.name(first), self.on_hosts(images)),
@@ -209,7 +209,7 @@ impl Graph {
     }
 
     /// ` [log line 4225]`, for an image from a log.
-    pub fn cite(&self, image: ImageId, line: Option<u64>) -> String {
+    pub(crate) fn cite(&self, image: ImageId, line: Option<u64>) -> String {
         let log = || match self.inputs.len() {
             1 => "log".to_owned(),
             _ => format!("{} log", self.input_of(image).label),

@@ -37,7 +37,7 @@ impl Graph {
     }
 
     /// When the recording that holds this image ends, on the clock of the whole launch.
-    pub fn end_of_recording(&self, image: ImageId) -> Option<Micros> {
+    pub(crate) fn end_of_recording(&self, image: ImageId) -> Option<Micros> {
         let input = self.input_of(image);
         Some(input.last_time?.saturating_add_signed(input.offset))
     }
@@ -45,7 +45,7 @@ impl Graph {
     /// Those of all processes, with their times on the clock of the whole launch.
     /// Each recording keeps its own
     /// order, so a record without a time, or with one that is too early, gets the one before it.
-    pub fn records_by_time(&self) -> Vec<(Option<Micros>, ProcessIndex, &Record)> {
+    pub(crate) fn records_by_time(&self) -> Vec<(Option<Micros>, ProcessIndex, &Record)> {
         let is_kept: Vec<bool> = self.processes.iter().map(|process| self.is_kept(process)).collect();
         let mut latest = vec![None; self.inputs.len()];
         let mut timeline = Vec::new();

@@ -146,7 +146,7 @@ pub struct Image {
     request: Option<EdgeIndex>,
     application: Option<ImageId>,
     /// Its places in the walk, and that of the first image after those below it.
-    span: (usize, usize),
+    span: (u32, u32),
     /// Its exec, then its own records and those of its forks.
     records: Vec<RecordIndex>,
 }
@@ -226,16 +226,16 @@ impl Graph {
         self.hosts[process.host].name.as_deref()
     }
 
-    pub fn host_of(&self, image: ImageId) -> Option<&str> {
+    pub(crate) fn host_of(&self, image: ImageId) -> Option<&str> {
         self.host(self.process_of(image))
     }
 
-    pub fn has_many_hosts(&self) -> bool {
+    pub(crate) fn has_many_hosts(&self) -> bool {
         self.has_many_hosts
     }
 
     /// What the same process exec'd next.
-    pub fn successor(&self, image: ImageId) -> Option<ImageId> {
+    pub(crate) fn successor(&self, image: ImageId) -> Option<ImageId> {
         let images = &self.process_of(image).images;
         images.get(images.binary_search(&image).ok()? + 1).copied()
     }

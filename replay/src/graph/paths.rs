@@ -38,13 +38,14 @@ impl Graph {
         self.order.clear();
         stack.reverse();
         while let Some(image) = stack.pop() {
-            self[image].span.0 = self.order.len();
+            self[image].span.0 = self.order.len() as u32;
             self.order.push(image);
             stack.extend(self[image].children.iter().rev());
         }
         for position in (0..self.order.len()).rev() {
             let image = self.order[position];
-            self[image].span.1 = self[image].children.last().map_or(position + 1, |&last| self[last].span.1);
+            self[image].span.1 =
+                self[image].children.last().map_or(position as u32 + 1, |&last| self[last].span.1);
         }
     }
 

@@ -42,7 +42,7 @@ const UTILITIES: &[&str] = &[
 ];
 
 impl Image {
-    pub fn is_utility(&self) -> bool {
+    pub(crate) fn is_utility(&self) -> bool {
         matches(UTILITIES, self.name())
     }
 }

@@ -111,6 +111,10 @@ pub fn repeated(event: &Event) -> Option<u64> {
         Event::Loaded { files } => FxBuildHasher.hash_one(files),
         Event::Mounts { mounts } => FxBuildHasher.hash_one(mounts),
         Event::Source(it) => FxBuildHasher.hash_one((&it.path, it.fd, it.first_line, it.text)),
+        Event::State(it) => {
+            let descriptors = it.descriptors.iter().flatten().map(|it| (it.fd, &it.target));
+            FxBuildHasher.hash_one((&it.cwd, &it.affinity, Vec::from_iter(descriptors)))
+        }
         Event::SourceEnd { fd } => FxBuildHasher.hash_one(fd),
         Event::ShellAt(at) => place(at),
         Event::ShellChange { name, value, at } => FxBuildHasher.hash_one((name, value, place(at))),

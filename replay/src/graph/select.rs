@@ -82,14 +82,14 @@ impl Graph {
     }
 
     /// Whether narrowing left this process in.
-    pub fn is_kept(&self, process: &Process) -> bool {
+    pub(crate) fn is_kept(&self, process: &Process) -> bool {
         let mut images =
             process.images.iter().chain(process.forked_in.iter().filter(|_| process.images.is_empty()));
         images.any(|&image| self.position(image).is_some())
     }
 
     /// Whether narrowing left it out, and it is no daemon that may have worked for what was kept.
-    pub fn is_of_another_job(&self, image: ImageId) -> bool {
+    pub(crate) fn is_of_another_job(&self, image: ImageId) -> bool {
         let mut left_out = self.ancestry(image).take_while(|&it| self.position(it).is_none()).take(DEEPEST);
         self[image].role != Some(Role::Daemon)
             && left_out.any(|it| self[it].job.is_some() || self[it].started_by.is_some())

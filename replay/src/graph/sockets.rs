@@ -89,7 +89,7 @@ fn routable(address: &Address) -> Option<IpAddr> {
 
 impl Graph {
     /// When a socket was first used, on the clock of the whole launch.
-    pub fn time_of(&self, end: &Endpoint) -> Option<Micros> {
+    pub(crate) fn time_of(&self, end: &Endpoint) -> Option<Micros> {
         self.time(end.image, &self.records[end.first_record])
     }
 

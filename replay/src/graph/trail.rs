@@ -12,13 +12,13 @@ const DEEPEST_SUBSHELL: usize = 8;
 
 impl Graph {
     /// From the exec of the image that forked or exec'd `image`, to that of `image`.
-    pub fn trail(&self, image: ImageId) -> Option<Trail<'_>> {
+    pub(crate) fn trail(&self, image: ImageId) -> Option<Trail<'_>> {
         let next = &self[image];
         self.trail_to(next.kernel_parent?, next, *next.records.first()?, next.environment.as_ref()?)
     }
 
     /// From a failed shell's exec to its end.
-    pub fn last_trail(&self, shell: ImageId) -> Option<Trail<'_>> {
+    pub(crate) fn last_trail(&self, shell: ImageId) -> Option<Trail<'_>> {
         self.trail_to(shell, &self[shell], RecordIndex::MAX, self[shell].last_environment.as_ref()?)
     }
 

@@ -9,7 +9,7 @@ impl Graph {
     }
 
     /// The images that begin a command or a job: those without a parent, and what daemons started.
-    pub fn tops(&self) -> impl Iterator<Item = ImageId> + '_ {
+    pub(crate) fn tops(&self) -> impl Iterator<Item = ImageId> + '_ {
         self.images().filter(|&image| self[image].parent.is_none() || self[image].started_by.is_some())
     }
 
@@ -30,19 +30,19 @@ impl Graph {
 
     /// This image, then all that have it on their launch paths.
     pub(crate) fn below(&self, top: ImageId) -> impl Iterator<Item = ImageId> + '_ {
-        let span = self.position(top).map_or(0..0, |start| start..self[top].span.1);
+        let span = self.position(top).map_or(0..0, |start| start..self[top].span.1 as usize);
         self.order[span].iter().copied()
     }
 
     /// Whether `image` is `ancestor`, or has it on its launch path.
-    pub fn leads_to(&self, ancestor: ImageId, image: ImageId) -> bool {
+    pub(crate) fn leads_to(&self, ancestor: ImageId, image: ImageId) -> bool {
         let (start, end) = self[ancestor].span;
         (start..end).contains(&self[image].span.0)
     }
 
     /// Its place in [`Self::images`]; none if narrowing left it out.
     pub fn position(&self, image: ImageId) -> Option<usize> {
-        Some(self[image].span.0).filter(|&position| self.order.get(position) == Some(&image))
+        Some(self[image].span.0 as usize).filter(|&position| self.order.get(position) == Some(&image))
     }
 
     pub fn ranks(&self) -> impl Iterator<Item = Rank> + '_ {

@@ -38,9 +38,9 @@ use crate::variables::Origin;
 /// Of a recording with more starts, this many of the longest are examined, and of the latest.
 const MOST_STARTS: usize = 256;
 
-pub const SLOW_LOOKUP: &str = "slow-name-lookup";
-pub const DISPLAY_PROBE: &str = "display-probe";
-pub const ABSENT_RANK_FIX: &str =
+pub(crate) const SLOW_LOOKUP: &str = "slow-name-lookup";
+pub(crate) const DISPLAY_PROBE: &str = "display-probe";
+pub(crate) const ABSENT_RANK_FIX: &str =
     "start a program that calls MPI_Init in every slot, and let nothing hold it up or end it before that";
 
 #[derive(Serialize, JsonSchema)]

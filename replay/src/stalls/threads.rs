@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 
-use recording::{Activity, Address, Awaited, Bytes, Event, Micros, Pid, SocketId, signal_name};
+use recording::{Activity, Address, Awaited, Bytes, Event, Exit, Micros, Pid, SocketId, signal_name};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::{Endpoint, Graph, ImageId, Process, ProcessIndex, Record};
+use crate::graph::{Endpoint, Graph, ImageId, Process, ProcessIndex, Record, Side};
 
 /// How many processes or records a search looks at, so that none takes quadratic time.
 pub const MOST_SEARCHED: usize = 512;
@@ -93,7 +93,12 @@ pub struct Threads<'a> {
 
 impl<'a> Threads<'a> {
     pub fn new(graph: &'a Graph) -> Self {
-        let ends = || graph.endpoints.iter();
+        // An abridged rank that ended well has no waits left, so nothing asks for its listeners.
+        let is_idle = |end: &Endpoint| {
+            let process = graph.process_of(end.image);
+            end.side == Side::Listener && process.is_abridged && process.exit == Some(Exit::Code(0))
+        };
+        let ends = || graph.endpoints.iter().filter(|end| !is_idle(end));
         let mut all = Self {
             graph,
             lives: graph.processes().map(|_| None).collect(),

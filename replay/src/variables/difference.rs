@@ -55,7 +55,7 @@ impl Difference<'_> {
     }
 
     /// Whether the variable is gone, or elements of it are.
-    pub fn is_loss(&self) -> bool {
+    pub(crate) fn is_loss(&self) -> bool {
         self.new.is_none() || self.list().is_some_and(|list| !list.dropped.is_empty())
     }
 

@@ -28,7 +28,7 @@ pub fn is_routine(name: &[u8]) -> bool {
 }
 
 /// The function that bash exports in this variable.
-pub fn function_in(variable: &[u8]) -> Option<&[u8]> {
+pub(crate) fn function_in(variable: &[u8]) -> Option<&[u8]> {
     let rest = variable.strip_prefix(b"BASH_FUNC_")?;
     rest.strip_suffix(b"%%").or(rest.strip_suffix(b"()"))
 }

@@ -140,7 +140,7 @@ impl<'a> Origins<'a> {
     }
 
     /// One for each of a failed shell's [`last_differences`](super::last_differences).
-    pub fn of_last(&mut self, shell: ImageId, differences: &[Difference<'_>]) -> Vec<Origin> {
+    pub(crate) fn of_last(&mut self, shell: ImageId, differences: &[Difference<'_>]) -> Vec<Origin> {
         let trail = self.graph.last_trail(shell).filter(|_| !differences.is_empty());
         let mut blames = self.blames(trail, differences).into_iter();
         let input = self.graph[shell].program.shell_input();
@@ -151,7 +151,7 @@ impl<'a> Origins<'a> {
     }
 
     /// The line that put this element in a list, or gave a plain variable this value, on an image's path.
-    pub fn of_element(&mut self, image: ImageId, name: &str, element: &[u8]) -> Option<Origin> {
+    pub(crate) fn of_element(&mut self, image: ImageId, name: &str, element: &[u8]) -> Option<Origin> {
         let graph = self.graph;
         let place = |list: Option<recording::Variable<'_>>| {
             super::elements(list?.value)
@@ -178,7 +178,12 @@ impl<'a> Origins<'a> {
     }
 
     /// Of a change that bash was seen to make on this trail, or in a subshell beside it.
-    pub fn of_position(&mut self, trail: &Trail<'_>, at: &ShellPosition, name: &[u8]) -> Option<Origin> {
+    pub(crate) fn of_position(
+        &mut self,
+        trail: &Trail<'_>,
+        at: &ShellPosition,
+        name: &[u8],
+    ) -> Option<Origin> {
         Some(from_blame(self.blamer.line_at(trail, at, name)?, Stage::Shell, &trail.program.shell_input()))
     }
 
@@ -197,7 +202,7 @@ impl<'a> Origins<'a> {
     }
 
     /// Of losses that all came about in the same step.
-    pub fn of_losses(&mut self, losses: &[Loss<'_>]) -> Vec<Origin> {
+    pub(crate) fn of_losses(&mut self, losses: &[Loss<'_>]) -> Vec<Origin> {
         let differences: Vec<_> = losses.iter().map(|loss| loss.difference).collect();
         match losses.first() {
             Some(loss) if loss.actor == loss.at => self.of_last(loss.at, &differences),
@@ -207,7 +212,7 @@ impl<'a> Origins<'a> {
     }
 
     /// The line at which a shell ran this image, or the launcher that started it.
-    pub fn of_launch(&mut self, image: ImageId) -> Origin {
+    pub(crate) fn of_launch(&mut self, image: ImageId) -> Origin {
         let graph = self.graph;
         let is_run_by_shell =
             |&step: &ImageId| graph[step].kernel_parent.is_some_and(|it| graph[it].program.shell().is_some());
@@ -293,7 +298,7 @@ fn at_hop(graph: &Graph, image: ImageId, difference: &Difference<'_>, was_sent: 
 
 impl Graph {
     /// The variables that this image's command line names for forwarding.
-    pub fn forwards(&self, image: ImageId) -> Vec<&[u8]> {
+    pub(crate) fn forwards(&self, image: ImageId) -> Vec<&[u8]> {
         let program = &self[image].program;
         launchers::claims(program).flat_map(|(launcher, _)| launcher.forwarded(&program.argv)).collect()
     }

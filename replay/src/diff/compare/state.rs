@@ -55,7 +55,10 @@ impl<'a> States<'a> {
                     Rc::make_mut(&mut state.limits).insert(&limit.name, limit);
                 }
             }
-            self.0.insert(change, state.clone());
+            // A change that abridged ranks share stands in many lineages.
+            if !side.graph.process_of(image).is_abridged {
+                self.0.insert(change, state.clone());
+            }
         }
         state
     }

@@ -6,9 +6,10 @@ mod twins;
 
 use std::sync::Arc;
 
+use launchers::pmi;
 use recording::{
-    Address, Awaited, Bytes, Environment, Event, Micros, Pid, ProcessId, Record, Socket, SocketCall,
-    SocketId, Tables,
+    Address, Awaited, Bytes, Descriptor, Environment, Event, Micros, Pid, ProcessId, Record, Socket,
+    SocketCall, SocketId, Tables,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -40,6 +41,7 @@ fn abridge_rank(records: &mut [Record], rank: &Rank<'_>, is_kept: &mut [bool]) {
         is_kept[at] = match &records[at].event {
             Event::Activity(_) => waits.contains(&at),
             Event::Socket(socket) => sockets.contains(&socket.id) && !is_bind_anywhere(socket),
+            Event::Message(message) if rank.ended_well && message.kind == pmi::FINALIZE => false,
             Event::Message(message) => last_message.replace(message) != Some(message) || !rank.ended_well,
             _ => true,
         };
@@ -48,9 +50,23 @@ fn abridge_rank(records: &mut [Record], rank: &Rank<'_>, is_kept: &mut [bool]) {
     for &at in &rank.records {
         match &mut records[at].event {
             Event::Message(message) => Arc::make_mut(message).socket = None,
+            Event::State(state) if rank.ended_well => {
+                state.descriptors.iter_mut().flatten().for_each(forget_inode);
+                records[at].time = None;
+            }
+            Event::State(_) => {}
             event if repeated(event).is_some() => records[at].time = None,
             _ => {}
         }
+    }
+}
+
+/// `pipe:[812]` becomes `pipe:`.
+fn forget_inode(descriptor: &mut Descriptor) {
+    if let Some(kind) =
+        ["pipe:", "socket:"].into_iter().find(|kind| descriptor.target.starts_with(kind.as_bytes()))
+    {
+        descriptor.target = kind.into();
     }
 }
 
