@@ -66,7 +66,7 @@ fn settings(graph: &Graph, image: ImageId) -> Vec<Setting<'_>> {
 fn rejection<'a>(lines: &[Said<'a>], setting: &Setting<'_>) -> Option<Said<'a>> {
     let rejects = |line: &[u8]| {
         let line = line.to_ascii_lowercase();
-        has_any(&line, &REJECTIONS) && !line.contains_str("warn") && !line.contains_str("ignor")
+        has_any(&line, REJECTIONS) && !line.contains_str("warn") && !line.contains_str("ignor")
     };
     let is_launchers = setting.name != setting.by;
     if let Some((_, words)) = RESULTS.iter().find(|(name, _)| name.as_bytes() == setting.name)

@@ -98,7 +98,7 @@ fn by_size(graph: &Graph, image: ImageId) -> Option<Shortage<'_>> {
     let file = files.find(|it| it.space.is_some_and(|it| it.free_bytes < LEAST_SHARED_MEMORY));
     let says = |words: &[&str]| {
         let mut lines = tellers().flat_map(|it| stderr(graph, it)).map(|(line, _)| line.to_ascii_lowercase());
-        lines.any(|line| has_any(&line, &words))
+        lines.any(|line| has_any(&line, words))
     };
     let sign = match file {
         _ if says(&["not enough space for /dev/shm"]) => {

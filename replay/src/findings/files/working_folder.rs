@@ -98,7 +98,7 @@ fn finding(launch: &Launch<'_>, path: &[u8], images: &[ImageId], suspects: &[Ima
         (_, Some(other)) => format!(
             "ran {} in {}",
             graph.name(other),
-            graph.cwd(other).map_or("another folder".into(), |it| text(&it))
+            graph.cwd(other).map_or("another folder".into(), |it| text(it))
         ),
         _ => return None,
     };
@@ -151,7 +151,7 @@ pub fn misses_a_file(graph: &Graph, image: ImageId) -> bool {
     let is_relative = |path: &[u8]| !path.starts_with(b"/");
     super::unfound::fatal(graph, image).is_some_and(|path| path.contains(&b'/') && is_relative(path))
         || super::file_missing::lack(graph, image).is_some_and(|lack| {
-            is_relative(lack.path) || graph.cwd(image).is_some_and(|cwd| lack.path.starts_with(&cwd))
+            is_relative(lack.path) || graph.cwd(image).is_some_and(|cwd| lack.path.starts_with(cwd))
         })
 }
 
@@ -165,11 +165,11 @@ fn sent_home(launch: &Launch<'_>) -> Vec<Finding> {
         let wanted = graph.cwd(launcher)?;
         let is_at = |rank: &ImageId, folder: Option<&[u8]>| graph.cwd(*rank).map(Bytes::as_ref) == folder;
         let at_home = |rank: &&ImageId| {
-            !is_at(rank, Some(&wanted))
+            !is_at(rank, Some(wanted))
                 && graph[**rank].variable("HOME").is_some_and(|it| is_at(rank, Some(it)))
         };
         let strays: Vec<ImageId> = ranks.iter().filter(at_home).copied().collect();
-        let kept = ranks.iter().find(|rank| !strays.is_empty() && is_at(rank, Some(&wanted)))?;
+        let kept = ranks.iter().find(|rank| !strays.is_empty() && is_at(rank, Some(wanted)))?;
         let victims = launch
             .failures
             .iter()
@@ -180,10 +180,10 @@ fn sent_home(launch: &Launch<'_>) -> Vec<Finding> {
             summary: format!(
                 "{} ran in the home folder, probably because the working directory {} does not exist there",
                 graph.group_label(&strays),
-                text(&wanted)
+                text(wanted)
             ),
-            evidence: vec![format!("{} ran in {}", graph.title(*kept), text(&wanted))],
-            fix: fix(&wanted, &"ENOENT".into()),
+            evidence: vec![format!("{} ran in {}", graph.title(*kept), text(wanted))],
+            fix: fix(wanted, &"ENOENT".into()),
         };
         let finding = if hit.len() > strays.len() {
             account.explains(launch, KIND, &hit)
