@@ -11,8 +11,7 @@ pub enum Detail {
     Whole,
     /// Of the ranks on a host that fared alike, only the first and the latest stay whole. The others
     /// lose the connections that worked, the waits that are over and the numbers of their pipes.
-    /// `getenv` calls are not among
-    /// the records, but only in [`Graph::questions`](super::Graph::questions).
+    /// `getenv` calls are not among the records, but only in `Graph::questions`.
     Abridged,
 }
 
