@@ -168,10 +168,10 @@ impl Engine {
     fn wait(&mut self, block: bool) -> nix::Result<Option<(Pid, Status)>> {
         let peeks = self.shared.features.peeks_at_stops;
         let report = if peeks { ptrace::peek(block) } else { ptrace::collect(-1, block) }?;
-        if let Some((tid, Status::Ended(exit))) = report {
-            if let Some(mut tracee) = self.tracee(tid) {
-                tracee.before_collection(exit);
-            }
+        if let Some((tid, Status::Ended(exit))) = report
+            && let Some(mut tracee) = self.tracee(tid)
+        {
+            tracee.before_collection(exit);
         }
         if !peeks {
             return Ok(report);
