@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use recording::Pid;
+use rustc_hash::FxHashSet;
 
 use super::Engine;
 use crate::arch::SleepingCall;
@@ -13,14 +14,15 @@ use crate::inspect::status::Status;
 use crate::tracee::WINDOW;
 
 const RESTING_STEPS: u32 = 2_000;
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 pub struct Rest {
     /// Of the latest process or program.
     serial: u64,
-    /// It doubles at each try, until something new starts.
+    /// It doubles at each try, until a rest outlasts it or something new starts.
     pause: Duration,
     next_try: Instant,
-    stepped: Vec<Pid>,
+    stepped: FxHashSet<Pid>,
     has_begun: bool,
 }
 
@@ -30,7 +32,7 @@ impl Rest {
             serial,
             pause: WINDOW,
             next_try: Instant::now() + WINDOW,
-            stepped: Vec::new(),
+            stepped: FxHashSet::default(),
             has_begun: false,
         }
     }
@@ -47,8 +49,11 @@ impl Engine {
             }
         } else if self.rest.has_begun && !self.tasks.values().any(|task| task.bells.uses_tracepoint()) {
             tracepoint.release();
+            if now >= self.rest.next_try {
+                self.rest.pause = WINDOW;
+            }
         } else if now >= self.rest.next_try {
-            self.rest.pause *= 2;
+            self.rest.pause = (2 * self.rest.pause).min(LONGEST_PAUSE);
             self.rest.next_try = now + self.rest.pause;
             self.begin_rest();
         }
