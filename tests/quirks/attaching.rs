@@ -34,6 +34,24 @@ fn stray_eintr() {
     attach_twice("stray_eintr", ends_well);
 }
 
+/// On a busy host the thread may not have run since the attach woke it.
+#[test]
+fn no_stray_eintr_comes_of_a_prompt_detach() {
+    let (scratch, program) = build("stray_eintr", &[]);
+    let on_one_cpu = |words: &[&str]| {
+        let mut command = scratch.command(User::Ordinary, "taskset");
+        command.args(["-c", "0"]).args(words);
+        command
+    };
+    let (mut subject, pid) = start_quirk(&mut on_one_cpu(&["nice", "-n", "19", &program]));
+    let spinner = on_one_cpu(&["sh", "-c", "while :; do :; done"]).start();
+    for _ in 0..10 {
+        WAYS[2].attach(&scratch, pid).stop().expect_success();
+    }
+    drop((spinner, subject.stdin()));
+    subject.wait().expect_success();
+}
+
 #[test]
 fn restarted_calls() {
     attach_twice("restarted_calls", |recorded| {

@@ -42,8 +42,12 @@ fn a_command_has_the_terminal() {
 fn ctrl_z_suspends_the_command_and_fg_resumes_it() {
     use std::io::Write;
     let scratch = scratch_with("counts_signals");
-    let mut terminal = scratch.command(User::Ordinary, "script");
-    let mut terminal = terminal.args(["-qefc", "bash --norc -i", "/dev/null"]).stdin(Stdio::piped()).start();
+    // Tests that run in the background of a script inherit an ignored SIGINT.
+    let mut terminal = scratch.command(User::Ordinary, "env");
+    let mut terminal = terminal
+        .args(["--default-signal=INT", "script", "-qefc", "bash --norc -i", "/dev/null"])
+        .stdin(Stdio::piped())
+        .start();
     let mut keys = terminal.stdin();
     for (typed, shown) in [
         ("trace -q -- ./counts_signals\n", "ready"),

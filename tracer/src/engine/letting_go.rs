@@ -13,6 +13,8 @@ use crate::tracee::{RESUME, Tracee};
 
 /// A thread that is stuck in the kernel never stops, and its debugger should not wait for ever.
 const LONGEST_HANDOVER: Duration = Duration::from_secs(1);
+/// Nor should we, at the end.
+const LONGEST_WAKING: Duration = Duration::from_secs(1);
 /// Time for a ring that is on its way to arrive, and be swallowed.
 const LAST_RINGS: Duration = Duration::from_millis(10);
 
@@ -27,8 +29,14 @@ impl Engine {
             }
             match stopped {
                 Some((stopped, signal)) if stopped == tid => self.detach(tid, signal),
-                _ => _ = ptrace::request(Request::Interrupt, tid, 0),
+                _ => self.interrupt(tid),
             }
+        }
+    }
+
+    fn interrupt(&mut self, tid: Pid) {
+        if let Some(task) = self.tasks.get_mut(&tid) {
+            task.is_interrupted = ptrace::request(Request::Interrupt, tid, 0).is_ok();
         }
     }
 
@@ -100,7 +108,7 @@ impl Engine {
             } else if is_writing(tid, tracee.process.image.abi) {
                 self.to_interrupt.push(tid);
             } else {
-                let _ = ptrace::request(Request::Interrupt, tid, 0);
+                self.interrupt(tid);
             }
             self.timers.feed();
         }
@@ -119,6 +127,13 @@ impl Engine {
             std::thread::sleep(LAST_RINGS);
         }
         self.serve_all_ready();
+        // A thread that we have woken would get EINTR, unless we see it back into its call.
+        let deadline = Instant::now() + LONGEST_WAKING;
+        while self.tasks.values().any(|task| task.is_interrupted) && Instant::now() < deadline {
+            std::thread::sleep(LAST_RINGS);
+            self.serve_all_ready();
+            self.timers.feed();
+        }
     }
 }
 

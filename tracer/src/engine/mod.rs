@@ -258,10 +258,15 @@ impl Engine {
     fn go_on(&mut self, tid: Pid, next: Next) {
         let Some(tracee) = self.tracee(tid) else { return };
         let (pid, is_leaving) = (tracee.task.pid, tracee.process.is_leaving);
+        let is_in_call = tracee.task.is_in_call;
         self.replan_if_needed(pid, Some(tid));
         let (request, signal) = match next {
             Next::HandOver(target) => return self.hand_over(tid, target),
             Next::LetGo => return self.let_go(pid, Some((tid, 0))),
+            // A detach would fail the wait that it is entering with EINTR. Our end lets go of it instead.
+            Next::Resume(signal) if is_leaving && is_in_call && self.end.is_some() => {
+                (Request::Continue, signal)
+            }
             Next::Resume(signal) if is_leaving => return self.detach(tid, signal),
             Next::Listen if is_leaving => return self.detach(tid, 0),
             Next::Listen => (Request::Listen, 0),
@@ -279,6 +284,7 @@ impl Engine {
         // It fails only if the task was killed meanwhile, and then its end is reported next.
         let _ = ptrace::request(request, tid, signal);
         if let Some(mut tracee) = self.tracee(tid) {
+            tracee.task.is_interrupted &= matches!(request, Request::Step) && !tracee.task.is_in_call;
             tracee.read_state_ahead();
         }
     }

@@ -213,6 +213,8 @@ pub struct Task {
     /// The call that it is being stepped to see, and the steps that are left from there.
     pub awaited: Option<(Name, u32)>,
     pub is_group_stopped: bool,
+    /// We have woken it, and it is not yet back in a call.
+    pub is_interrupted: bool,
     /// `argv[0]` of the exec under way.
     pub first_argument: Option<Bytes>,
     /// If its next stop is an exec's, it will have done nothing else that changes its state.
