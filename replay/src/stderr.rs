@@ -41,7 +41,7 @@ pub fn said<'a>(graph: &'a Graph, image: ImageId, phrases: &[impl AsRef<[u8]>]) 
 
 /// The line of its stderr that most likely says what is wrong: a traceback's last, else the first
 /// that sounds like an error, else the first.
-pub fn complaint(graph: &Graph, image: ImageId) -> Option<(&[u8], Option<u64>)> {
+pub fn complaint(graph: &Graph, image: ImageId) -> Option<Said<'_>> {
     let lines = || stderr(graph, image);
     if lines().any(|(line, _)| line.starts_with(b"Traceback")) {
         return lines().last();

@@ -24,6 +24,11 @@ pub struct Record {
 const NO_TIME: Micros = Micros::MAX;
 
 impl Record {
+    /// Samples come at any moment, also between two records that belong together.
+    pub(crate) fn is_sample(&self) -> bool {
+        matches!(self.event, Event::Activity(_) | Event::Busy(_))
+    }
+
     /// On its recording's own clock.
     pub(super) fn time(&self) -> Option<Micros> {
         Some(self.time).filter(|&time| time != NO_TIME)

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use recording::{Environment, Event};
+use recording::Environment;
 
 use super::{Graph, Image, ImageId, ProcessIndex, RecordIndex};
 use crate::blame::{Step, Trail};
@@ -43,8 +43,7 @@ impl Graph {
         let own = node.records.iter().skip(node.is_known().into()).take_while(|&&index| index < last);
         let mut steps: Vec<(RecordIndex, Step<'_>)> = own
             .filter(|&&index| is_on_line(self.records.actor(index), index))
-            // Samples come at any moment, also between two records that belong together.
-            .filter(|&&index| !matches!(self.records[index].event, Event::Activity(_) | Event::Busy(_)))
+            .filter(|&&index| !self.records[index].is_sample())
             .map(|&index| (index, Step::Record(&self.records[index])))
             .collect();
         for &other in node.children.iter().take_while(|&&other| self[other].records.first() < Some(&last)) {

@@ -189,13 +189,8 @@ impl<'a> Origins<'a> {
 
     /// The line at which bash was seen to exit with a failure.
     pub fn of_exit(&mut self, shell: ImageId) -> Option<Origin> {
-        let is_sample = |event: &&Event| matches!(event, Event::Activity(_) | Event::Busy(_));
-        let mut last = self
-            .graph
-            .records_of(self.graph.process_of(shell))
-            .rev()
-            .map(|it| &it.event)
-            .filter(|it| !is_sample(it));
+        let records = self.graph.records_of(self.graph.process_of(shell));
+        let mut last = records.rev().filter(|it| !it.is_sample()).map(|it| &it.event);
         let (Event::Exit(_), Event::ShellAt(at)) = (last.next()?, last.next()?) else { return None };
         let origin = self.of_position(&self.graph.last_trail(shell)?, at, b"")?;
         origin.location.brief().and(origin.location.text.as_ref()).is_some().then_some(origin)

@@ -11,7 +11,7 @@ use recording::{Bytes, Environment, Event, Frame, ShellPosition};
 use rustc_hash::FxHashMap;
 
 use super::binaries::Mapped;
-use super::memory::{CachedMemory, Memory};
+use super::memory::{CachedMemory, Memory, USUAL_CHUNKS};
 
 const CONTEXT_OUTER: u64 = 24;
 const CONTEXT_TABLE: u64 = 32;
@@ -37,7 +37,6 @@ const MOST_STEPS: usize = 1 << 20;
 const DEEPEST_STACK: usize = 64;
 const WALK_CHUNK: usize = 32 << 10;
 const POSITION_CHUNK: usize = 512;
-const MOST_POSITION_CHUNKS: usize = 28;
 
 type Exports = FxHashMap<Bytes, Bytes>;
 
@@ -144,7 +143,7 @@ impl Bash {
         let mut memory = memory.cached(POSITION_CHUNK);
         let usual = self.position_chunks.take();
         // Too many are mostly left from positions that are past.
-        if usual.len() <= MOST_POSITION_CHUNKS {
+        if usual.len() <= USUAL_CHUNKS {
             memory.fetch_ahead(&usual);
         }
         let command = (self.position_in(&mut memory)?, string_at(&mut memory, self.command_name));

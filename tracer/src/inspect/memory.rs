@@ -14,7 +14,8 @@ pub const PAGE: usize = 4096;
 /// The kernel's limits on one string, and on all the strings of an exec.
 const LONGEST_STRING: usize = 128 << 10;
 const LONGEST_LIST: usize = 6 << 20;
-const USUAL_CHUNKS: usize = 28;
+/// A cache begins with room for this many.
+pub const USUAL_CHUNKS: usize = 28;
 
 #[derive(Clone, Copy)]
 pub struct Memory {
